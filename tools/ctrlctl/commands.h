@@ -1,0 +1,15 @@
+/* The commands of ctrlctl, in the order of its help. NAME.c defines NAME_command. */
+#pragma once
+
+#include "tools/ctrlctl/command.h"
+
+/* clang-format off */
+#define LIVE_COMMANDS(X)
+
+#define OFFLINE_COMMANDS(X)
+/* clang-format on */
+
+#define COMMANDS(X) LIVE_COMMANDS(X) OFFLINE_COMMANDS(X)
+
+#define COMMAND_DECLARATION(name) extern const struct command name##_command;
+COMMANDS(COMMAND_DECLARATION)
