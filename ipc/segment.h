@@ -81,6 +81,12 @@ size_t segment_slot_size(const struct segment_format *format, int signal_count);
 /* [rt] The signal of that name, or -ENOENT. For clients: it reads the shared table. */
 int segment_find(const struct segment *segment, const char *name);
 
+/* [rt] A signal's name and unit; NULL if there is no such signal. For clients too. */
+static inline const struct segment_label *segment_label(const struct segment *segment, int signal)
+{
+    return signal >= 0 && signal < segment->signal_count ? &segment->labels[signal] : NULL;
+}
+
 /* [rt] The slot that holds message `number`. */
 static inline void *segment_slot(const struct segment *segment, uint64_t number)
 {

@@ -1,0 +1,42 @@
+/* The inside of a libctrld client, shared by its three parts: the connection, samples and
+ * setpoints. */
+#pragma once
+
+#include <ctrld/client.h>
+
+#include "ipc/setpoint_ring.h"
+#include "ipc/state_ring.h"
+
+struct ctrld_client {
+    int socket;        /* -1 until connected */
+    bool gone;         /* the connection has ended */
+    double timeout;    /* s */
+    double next_check; /* when connection_gone() may poll again */
+    char *reply;
+    struct state_ring samples;
+    struct setpoint_ring setpoints;
+    char error[4096];
+};
+
+/* [rt] Sets the client's error text. */
+__attribute__((format(printf, 2, 3))) void connection_explain(struct ctrld_client *client,
+                                                              const char *format, ...);
+
+/* [rt] The same, and yields `code`, a negative errno. */
+#define CLIENT_FAIL(client, code, ...) (connection_explain(client, __VA_ARGS__), (code))
+#define CLIENT_FAIL_GONE(client) CLIENT_FAIL(client, -EPIPE, "the connection to ctrld has ended")
+
+/* [rt] CLOCK_MONOTONIC, s. */
+double connection_now(void);
+
+/* [setup] Sleeps until the connection ends or `seconds` have passed. Returns 0, or -EINTR. */
+int connection_sleep(struct ctrld_client *client, double seconds);
+
+/* [rt] Whether the connection has ended, as of a millisecond ago at most. */
+bool connection_gone(struct ctrld_client *client);
+
+/* [setup] Sends a request whose reply carries a segment, and returns its descriptor. */
+int connection_fetch(struct ctrld_client *client, const char *request, const char *loop);
+
+/* [setup] Ends the connection from this side. */
+void connection_end(struct ctrld_client *client);
