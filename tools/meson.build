@@ -1,9 +1,14 @@
 ctrlctl_sources = files(
   'ctrlctl/command.c',
+  'ctrlctl/live.c',
   'ctrlctl/main.c',
+  'ctrlctl/requests.c',
+  'ctrlctl/status.c',
+  'ctrlctl/watch.c',
+  'ctrlctl/watch_table.c',
 )
 
-ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [core_dep], install: true)
+ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [core_dep, ipc_dep], install: true)
 
 if not get_option('tests').disabled()
   subdir('bench')

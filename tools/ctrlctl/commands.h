@@ -1,10 +1,11 @@
-/* The commands of ctrlctl, in the order of its help. NAME.c defines NAME_command. */
+/* The commands of ctrlctl, in the order of its help. NAME.c, or requests.c, defines NAME_command. */
 #pragma once
 
 #include "tools/ctrlctl/command.h"
 
 /* clang-format off */
-#define LIVE_COMMANDS(X)
+#define LIVE_COMMANDS(X) \
+    X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) X(watch)
 
 #define OFFLINE_COMMANDS(X)
 /* clang-format on */
