@@ -1,3 +1,17 @@
 bench_dep = declare_dependency(
   link_with: static_library('bench', 'bench.c', include_directories: root_include),
   include_directories: root_include)
+
+# iceoryx has no pkg-config file, and Debian keeps its headers in a folder named by version.
+ring_peer = []
+iceoryx_library = cc.find_library('iceoryx_binding_c', required: false)
+iceoryx_broker = find_program('iox-roudi', required: false)
+if iceoryx_library.found() and iceoryx_broker.found()
+  iceoryx_include = ['-isystem', '/usr/include/iceoryx/v' + iceoryx_broker.version()]
+  if cc.has_header('iceoryx_binding_c/runtime.h', args: iceoryx_include)
+    ring_peer = declare_dependency(sources: 'ring_iceoryx.c', dependencies: iceoryx_library,
+      compile_args: iceoryx_include + ['-DIOX_ROUDI="@0@"'.format(iceoryx_broker.full_path())])
+  endif
+endif
+benchmark('ring', executable('bench_ring', 'ring.c', dependencies: [bench_dep, ipc_dep, ring_peer]),
+  timeout: 120)
