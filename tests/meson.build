@@ -5,6 +5,9 @@ endif
 
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
+  'client': [ipc_dep],
+  'protocol': [ipc_dep],
+  'rings': [ipc_dep],
 }
 
 foreach name, extra : unit_tests
