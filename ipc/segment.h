@@ -24,6 +24,7 @@ struct segment_header {
     uint32_t slot_count;
     uint32_t slot_size; /* bytes */
     double period;      /* of the loop, s */
+    char reserved[96];
     /* The slots that the daemon has published or taken. It has lines of its own, which a client
      * that keeps up leaves alone. */
     _Alignas(SEGMENT_ALIGNMENT) shared_word progress;

@@ -313,9 +313,10 @@ static void setpoints_cross_processes_whole_until_the_writer_is_killed(void **st
     (void)state;
     make_setpoint_ring(64);
     pid_t child = fork_child();
-    while (child == 0)
-        if (!write_numbered())
-            sched_yield();
+    if (child == 0)
+        for (;;)
+            if (!write_numbered())
+                sched_yield();
     while (loop.next < 20000)
         if (!drain_numbered())
             sched_yield();
