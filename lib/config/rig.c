@@ -1,0 +1,182 @@
+#include "lib/config/rig.h"
+
+#include <sched.h>
+
+#include "lib/config/fields.h"
+#include "lib/config/yaml.h"
+#include "lib/math/matrix.h"
+#include "lib/model/dynamics.h"
+
+#define MAX_STEPS_PER_TICK 10000
+#define STEP_SHARE 0.2 /* of the fastest time constant, for the default step of integration */
+
+/* Replaces `model: PATH` with that file's contents. */
+static int include_model(struct node *document, struct error *error)
+{
+    const struct node *model = node_get(document, "model");
+    if (!model || model->kind != NODE_TEXT)
+        return 0;
+    CLEANUP(free_at_exit) char *path = NULL;
+    CLEANUP(node_free_at_exit) struct node *included = NULL;
+    TRY(field_path(model, &path, error));
+    if (yaml_read_file(path, &included, error) < 0)
+        return node_blame(model, error);
+    if (included->kind != NODE_MAP)
+        return REFUSE(error, model, "it should hold states, inputs and dynamics",
+                      "%s is not a model", path);
+    return node_put(document, model->key, TAKE(included), error);
+}
+
+static int check_document(const struct node *document, struct error *error)
+{
+    if (document->kind == NODE_MAP)
+        return 0;
+    return REFUSE(error, document, "a rig is a YAML mapping with rate, model, plant and controller",
+                  "this is not a rig");
+}
+
+int rig_load(const char *path, const char *const *sets, int set_count, struct rig **rig,
+             struct error *error)
+{
+    CLEANUP(node_free_at_exit) struct node *document = NULL;
+    TRY(yaml_read_file(path, &document, error));
+    TRY(check_document(document, error));
+    TRY(include_model(document, error));
+    for (int i = 0; i < set_count; i++) {
+        TRY(yaml_assign(document, sets[i], "--set", ".", error));
+        TRY(include_model(document, error));
+    }
+    return rig_read(TAKE(document), rig, error);
+}
+
+static int read_name(struct rig *rig, struct error *error)
+{
+    const struct node *name = rig_block(rig, "name");
+    TRY(field_expect(name, NODE_TEXT, error));
+    if (!name) {
+        const char *file = basename(rig->document->origin.name);
+        snprintf(rig->name, sizeof rig->name, "%.*s", (int)strcspn(file, "."), file);
+    } else if (snprintf(rig->name, sizeof rig->name, "%s", name->text) >= MAX_NAME) {
+        return REFUSE(error, name, "shorten it", "a name has at most %d bytes", MAX_NAME - 1);
+    }
+    return 0;
+}
+
+int rig_read_delay(const struct rig *rig, const struct node *node, int *ticks, struct error *error)
+{
+    if (!node)
+        return 0;
+    double delay = 0;
+    TRY(field_number(rig->model, node, 0, (MAX_DELAY_TICKS + 1e-6) * rig->period, &delay, error));
+    double count = delay * rig->rate;
+    if (fabs(count - rint(count)) > 1e-3) {
+        error_cause(error, "a delay of %g s is not a whole number of ticks", delay);
+        error_remedy(error, "use %g or %g, or raise the rate", floor(count) * rig->period,
+                     ceil(count) * rig->period);
+        return node_blame(node, error);
+    }
+    *ticks = (int)rint(count);
+    return 0;
+}
+
+/* Unless the rig gives a step, keeps it short against the model's fastest mode at the setpoint. */
+static int choose_step(struct rig *rig, struct error *error)
+{
+    struct model *model = rig->model;
+    const struct node *block = rig_block(rig, "model");
+    const struct node *given = node_get(node_get(block, "integrator"), "step");
+    int n = model->state_count;
+    CLEANUP(dynamics_free_at_exit) struct dynamics *dynamics = dynamics_new(model, NULL);
+    CLEANUP(arena_close) struct arena arena = arena_new(n);
+    if (!dynamics || !arena.next)
+        return FAIL_MEMORY(error);
+    struct arena scratch = arena;
+    double *a = arena_take(&scratch, n * n);
+    double input[MAX_INPUTS];
+    for (int i = 0; i < model->input_count; i++)
+        input[i] = model->inputs[i].stop_value;
+    dynamics_linearise(dynamics, rig->setpoint, input, a, NULL, NULL);
+    double fastest = all_finite(a, n * n) ? matrix_spectral_radius(a, n, scratch) : 0;
+    if (!given)
+        model->step = lesser(greater(model->step, rig->period / 100), STEP_SHARE / fastest);
+    if (!(rig->period / model->step <= MAX_STEPS_PER_TICK))
+        return REFUSE(error, given ? given : block,
+                      "raise the rate, or take the fastest state out of the model",
+                      "integration would take more than %d steps of %g s in each tick",
+                      MAX_STEPS_PER_TICK, model->step);
+    return 0;
+}
+
+static int read_realtime(struct rig *rig, struct error *error)
+{
+    const struct node *block = rig_block(rig, "realtime");
+    rig->realtime.cpu = -1;
+    rig->realtime.priority = 80;
+    rig->realtime.required = true;
+    TRY(field_keys(block, "cpu priority required", error));
+    TRY(field_whole(node_get(block, "cpu"), 0, CPU_SETSIZE - 1, &rig->realtime.cpu, error));
+    TRY(field_whole(node_get(block, "priority"), 3, 98, &rig->realtime.priority, error));
+    return field_flag(node_get(block, "required"), &rig->realtime.required, error);
+}
+
+static int read_setpoint(struct rig *rig, struct error *error)
+{
+    TRY(model_target(rig->model, rig_block(rig, "setpoint"), rig->setpoint, &rig->targets, error));
+    const struct node *stream = rig_block(rig, "stream");
+    int action = EXPIRY_FALLBACK;
+    TRY(field_keys(stream, "on_expiry", error));
+    TRY(field_choice(node_get(stream, "on_expiry"), "fallback hold default stop", &action, error));
+    rig->expiry = action;
+    return 0;
+}
+
+/* With no `plant:`, the plant is a simulation of the model. */
+static int read_plant(struct rig *rig, struct error *error)
+{
+    if (!rig_block(rig, "plant"))
+        TRY(yaml_assign(rig->document, "plant={plugin: sim}", "the default", ".", error));
+    rig->stale_ticks = 3;
+    return field_whole(node_get(rig_block(rig, "plant"), "stale_ticks"), 0, 1000000,
+                       &rig->stale_ticks, error);
+}
+
+int rig_read(struct node *document, struct rig **result, struct error *error)
+{
+    CLEANUP(rig_free_at_exit) struct rig *rig = calloc(1, sizeof *rig);
+    if (!rig) {
+        node_free(document);
+        return FAIL_MEMORY(error);
+    }
+    rig->document = document;
+    TRY(check_document(document, error));
+    TRY(field_keys(document,
+                   "name rate model plant setpoint stream controller estimator dob fallback safety "
+                   "realtime train",
+                   error));
+    TRY(read_name(rig, error));
+
+    const struct node *rate;
+    const struct node *model;
+    TRY(field_require(document, "rate", "1000", &rate, error));
+    TRY(field_number(NULL, rate, MIN_RATE, MAX_RATE, &rig->rate, error));
+    rig->period = 1 / rig->rate;
+    TRY(field_require(document, "model", "model.yaml", &model, error));
+    TRY(model_read(model, &rig->model, error));
+    TRY(rig_read_delay(rig, node_get(model, "delay"), &rig->delay_ticks, error));
+
+    TRY(read_setpoint(rig, error));
+    TRY(choose_step(rig, error));
+    TRY(read_plant(rig, error));
+    TRY(read_realtime(rig, error));
+    *result = TAKE(rig);
+    return 0;
+}
+
+void rig_free(struct rig *rig)
+{
+    if (!rig)
+        return;
+    model_free(rig->model);
+    node_free(rig->document);
+    free(rig);
+}
