@@ -14,6 +14,8 @@ add_project_arguments(
   '-ffunction-sections', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
   '-DCTRLD_VERSION="@0@"'.format(meson.project_version()),
   language: 'c')
+# GCC takes any array that a loop over a rig's signals fills for one that may be empty.
+add_project_arguments(cc.get_supported_arguments('-Wno-maybe-uninitialized'), language: 'c')
 # Symbols are bound at start: a first call must not run the dynamic linker inside a tick.
 add_project_link_arguments('-Wl,-z,now', '-Wl,--gc-sections', language: 'c')
 

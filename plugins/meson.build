@@ -1,0 +1,13 @@
+install_headers('include/ctrld/plugin.h', subdir: 'ctrld')
+
+plugin_sources = {
+  'formula': files('controllers/formula/formula.c'),
+  'lqr': files('controllers/lqr/lqr.c'),
+  'sim': files('plants/sim/settings.c', 'plants/sim/sim.c'),
+}
+
+plugins = []
+foreach name, sources : plugin_sources
+  plugins += shared_module(name, sources,
+    name_prefix: '', dependencies: core_dep, install: true, install_dir: plugin_dir)
+endforeach

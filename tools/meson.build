@@ -1,7 +1,10 @@
 ctrlctl_sources = files(
+  'ctrlctl/check.c',
   'ctrlctl/command.c',
   'ctrlctl/live.c',
   'ctrlctl/main.c',
+  'ctrlctl/report.c',
+  'ctrlctl/sim.c',
   'ctrlctl/requests.c',
   'ctrlctl/status.c',
   'ctrlctl/watch.c',

@@ -1,4 +1,5 @@
-/* The commands of ctrlctl, in the order of its help. NAME.c, or requests.c, defines NAME_command. */
+/* The commands of ctrlctl, in the order of its help. NAME.c, or requests.c, defines NAME_command.
+ */
 #pragma once
 
 #include "tools/ctrlctl/command.h"
@@ -7,7 +8,9 @@
 #define LIVE_COMMANDS(X) \
     X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) X(watch)
 
-#define OFFLINE_COMMANDS(X)
+#define OFFLINE_COMMANDS(X) \
+    X(check) \
+    X(sim)
 /* clang-format on */
 
 #define COMMANDS(X) LIVE_COMMANDS(X) OFFLINE_COMMANDS(X)
