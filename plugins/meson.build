@@ -3,6 +3,7 @@ install_headers('include/ctrld/plugin.h', subdir: 'ctrld')
 plugin_sources = {
   'formula': files('controllers/formula/formula.c'),
   'lqr': files('controllers/lqr/lqr.c'),
+  'pid': files('controllers/pid/pid.c'),
   'sim': files('plants/sim/settings.c', 'plants/sim/sim.c'),
 }
 
