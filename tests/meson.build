@@ -3,6 +3,13 @@ if not cmocka_dep.found()
   subdir_done()
 endif
 
+test_environment = {
+  'CTRLD_SOURCE': meson.project_source_root(),
+  'CTRLD_BUILD': meson.project_build_root(),
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'OPENBLAS_NUM_THREADS': '1',
+}
+
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
   'client': [ipc_dep],
@@ -13,6 +20,17 @@ unit_tests = {
 foreach name, extra : unit_tests
   test(name, executable('test_' + name, 'unit/test_@0@.c'.format(name),
       dependencies: [core_dep, cmocka_dep] + extra),
-    env: {'CTRLD_SOURCE': meson.project_source_root(), 'CTRLD_BUILD': meson.project_build_root()},
-    suite: 'unit', timeout: 240)
+    env: test_environment, suite: 'unit', timeout: 240)
 endforeach
+
+# Each system/test_NAME.py that is there when the build is configured. Debian's packages of NumPy
+# and pytest are for Debian's own Python.
+python = find_program('/usr/bin/python3', required: get_option('tests'))
+if python.found()
+  found = run_command('find', 'system', '-name', 'test_*.py', check: true).stdout().split()
+  foreach file : found
+    test(import('fs').stem(file).substring(5), python,
+      args: ['-m', 'pytest', '-q', '-rs', '--tb=short', '-p', 'no:cacheprovider', files(file)],
+      env: test_environment, suite: 'system', timeout: 240, priority: 1)
+  endforeach
+endif
