@@ -58,41 +58,42 @@ int dynamics_step_count(const struct model *model, double duration)
  * Stage s of Runge and Kutta's method takes the rate k_s at x + reach[s-1] h k_(s-1), and the step
  * ends at x + h sum(weight[s] k_s). Euler's method is its first stage alone. */
 static inline __attribute__((always_inline)) void
-integrate(const struct model *model, bool saturates, double *slots, int width, double h)
+integrate(const struct model *model, int stages, bool saturates, double *slots, int width, double h)
 {
     static const double weight[4] = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6};
     static const double reach[4] = {0.5, 0.5, 1, 0};
     const struct tape *tape = model->dynamics;
     int count = model->state_count;
-    int stages = model->integrator == INTEGRATOR_RK4 ? 4 : 1;
-    double start[MAX_STATES][width];
-    double sum[MAX_STATES][width];
-    double next[MAX_STATES][width];
-    for (int i = 0; i < count; i++)
-        for (int lane = 0; lane < width; lane++) {
-            start[i][lane] = slots[i * width + lane];
-            sum[i][lane] = 0;
-        }
+    _Alignas(64) double start[MAX_STATES * width];
+    _Alignas(64) double sum[MAX_STATES * width];
+    /* Each stage's states again: a rate may be a state, whose slot has been overwritten. */
+    _Alignas(64) double points[2][MAX_STATES * width];
+#pragma omp simd
+    for (int i = 0; i < count * width; i++)
+        start[i] = slots[i];
 
+#pragma GCC unroll 4
     for (int stage = 0; stage < stages; stage++) {
         if (width == 1)
             tape_run(tape, tape->body, slots);
         else
             lanes_run(tape, (struct lanes *)slots);
-        double share = stages == 1 ? 1 : weight[stage];
-        bool last = stage == stages - 1;
-        for (int i = 0; i < count; i++)
+        double share = stages == 1 ? h : h * weight[stage];
+        const double *point = stage == 0 ? start : points[stage % 2];
+        for (int i = 0; i < count; i++) {
+            const double *rate =
+                (tape->outputs[i] < count ? point : slots) + tape->outputs[i] * width;
+            double low = model->states[i].min;
+            double high = model->states[i].max;
+#pragma omp simd
             for (int lane = 0; lane < width; lane++) {
-                double rate = slots[tape->outputs[i] * width + lane];
-                sum[i][lane] += share * rate;
-                next[i][lane] =
-                    start[i][lane] + (last ? h * sum[i][lane] : h * reach[stage] * rate);
+                int at = i * width + lane;
+                sum[at] = stage == 0 ? share * rate[lane] : sum[at] + share * rate[lane];
+                double next =
+                    start[at] + (stage == stages - 1 ? sum[at] : h * reach[stage] * rate[lane]);
+                slots[at] = points[(stage + 1) % 2][at] = saturates ? clamp(next, low, high) : next;
             }
-        for (int i = 0; i < count; i++)
-            for (int lane = 0; lane < width; lane++)
-                slots[i * width + lane] =
-                    saturates ? clamp(next[i][lane], model->states[i].min, model->states[i].max)
-                              : next[i][lane];
+        }
     }
 }
 
@@ -103,14 +104,20 @@ void dynamics_step(struct dynamics *dynamics, double *state, const double *input
     model_put(model, KIND_INPUT, input, dynamics->slots);
     int steps = dynamics_step_count(model, duration);
     for (int i = 0; i < steps; i++)
-        integrate(model, dynamics->saturates, dynamics->slots, 1, duration / steps);
+        if (model->integrator == INTEGRATOR_RK4)
+            integrate(model, 4, dynamics->saturates, dynamics->slots, 1, duration / steps);
+        else
+            integrate(model, 1, dynamics->saturates, dynamics->slots, 1, duration / steps);
     for (int i = 0; i < model->state_count; i++)
         state[i] = dynamics->slots[i];
 }
 
 SIMD_KERNEL static void integrate_lanes(const struct model *model, struct lanes *slots, double h)
 {
-    integrate(model, true, (double *)slots, LANE_COUNT, h);
+    if (model->integrator == INTEGRATOR_RK4)
+        integrate(model, 4, true, (double *)slots, LANE_COUNT, h);
+    else
+        integrate(model, 1, true, (double *)slots, LANE_COUNT, h);
 }
 
 void dynamics_step_lanes(const struct model *model, struct lanes *slots, double duration)

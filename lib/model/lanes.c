@@ -22,31 +22,35 @@ struct lanes *lanes_new(const struct tape *tape, const double *prepared_slots)
     return slots;
 }
 
-#define EACH_LANE(target, value)                                                                   \
+#define EACH_LANE(offset, value)                                                                   \
     _Pragma("omp simd") for (int i = 0; i < LANE_COUNT; i++)                                       \
     {                                                                                              \
-        double a = slots[code->a].lane[i];                                                         \
-        __attribute__((unused)) double b = slots[code->b].lane[i];                                 \
-        slots[target].lane[i] = value;                                                             \
+        double a = first->lane[i];                                                                 \
+        __attribute__((unused)) double b = second->lane[i];                                        \
+        result[offset].lane[i] = value;                                                            \
     }
 
 #define CASE(name, value)                                                                          \
     case OP_##name:                                                                                \
-        EACH_LANE(code->result, value)                                                             \
+        EACH_LANE(0, value)                                                                        \
         break;
 
 SIMD_KERNEL static void run_body(const struct tape *tape, struct lanes *slots)
 {
-    for (const struct instruction *code = tape->body; code->operation != OP_END; code++)
+    for (const struct instruction *code = tape->body; code->operation != OP_END; code++) {
+        const struct lanes *first = &slots[code->a];
+        const struct lanes *second = &slots[code->b];
+        struct lanes *result = &slots[code->result];
         switch (code->operation) {
-            OPERATIONS(CASE)
+            OPERATIONS(CASE) /* NOLINT(bugprone-branch-clone): it cannot see into OpenMP loops */
         case OP_SINCOS:
-            EACH_LANE(code->result, sin(a))
-            EACH_LANE(code->result + 1, cos(a))
+            EACH_LANE(0, sin(a))
+            EACH_LANE(1, cos(a))
             break;
         default:
             break;
         }
+    }
 }
 
 void lanes_run(const struct tape *tape, struct lanes *slots)

@@ -99,31 +99,54 @@ void tape_free(struct tape *tape)
     free(tape);
 }
 
-/* Each operation jumps straight to the next one's code, which the processor predicts far better
- * than the one shared jump of a switch. */
+static void run_other(const struct tape *tape, const struct instruction *code, double *slots)
+{
+    double a = code->operation == OP_CONSTANT ? tape->constants[code->a] : slots[code->a];
+    double b = slots[code->b];
+#define CASE(name, value)                                                                          \
+    case OP_##name:                                                                                \
+        slots[code->result] = value;                                                               \
+        break;
+    switch (code->operation) {
+        OPERATIONS(CASE)
+    default:
+        slots[code->result] = a;
+    }
+}
+
+#define IS(name) __builtin_expect_with_probability(code->operation == OP_##name, 1, 0.6)
+
+/* Most instructions are arithmetic. Testing for each kind in turn is up to twice as fast as a jump
+ * through a table, and the last result stays in a register, since reading back what was just stored
+ * takes longer than a product. */
 void tape_run(const struct tape *tape, const struct instruction *code, double *slots)
 {
-#define ADDRESS(name, value) [OP_##name] = &&run_##name,
-    static const void *const targets[] = {OPERATIONS(ADDRESS) ADDRESS(CONSTANT, 0)
-                                              ADDRESS(SINCOS, 0) ADDRESS(END, 0)};
-#define RUN(name, value)                                                                           \
-    run_##name:                                                                                    \
-    {                                                                                              \
-        double a = slots[code->a];                                                                 \
-        __attribute__((unused)) double b = operation_is_binary(OP_##name) ? slots[code->b] : 0;    \
-        slots[code->result] = value;                                                               \
-        goto *targets[(++code)->operation];                                                        \
+    int last_slot = -1;
+    double last = 0;
+    for (;; code++) {
+        if (__builtin_expect((code->operation >= OP_ADD && code->operation <= OP_DIVIDE), 1) ||
+            IS(SQUARE)) {
+            double a = code->a == last_slot ? last : slots[code->a];
+            double b = code->b == last_slot ? last : slots[code->b];
+            last = IS(MULTIPLY)   ? a * b
+                   : IS(ADD)      ? a + b
+                   : IS(SUBTRACT) ? a - b
+                   : IS(DIVIDE)   ? a / b
+                                  : a * a;
+            last_slot = code->result;
+            slots[last_slot] = last;
+            continue;
+        }
+        if (IS(SINCOS))
+            sincos(slots[code->a], &slots[code->result], &slots[code->result + 1]);
+        else if (IS(END))
+            return;
+        else
+            run_other(tape, code, slots);
+        /* Forgotten, so that it need not be saved around the calls. */
+        last_slot = -1;
+        last = 0;
     }
-
-    goto *targets[code->operation];
-    OPERATIONS(RUN)
-run_CONSTANT:
-    slots[code->result] = tape->constants[code->a];
-    goto *targets[(++code)->operation];
-run_SINCOS:
-    sincos(slots[code->a], &slots[code->result], &slots[code->result + 1]);
-    goto *targets[(++code)->operation];
-run_END:;
 }
 
 /* The whole turns by which the result grows when the variable grows by one; NaN if unknown. */

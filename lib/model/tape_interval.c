@@ -55,7 +55,8 @@ static struct interval step(struct interval a)
 #define A (slots[code->a])
 #define B (slots[code->b])
 
-/* Dispatched as in tape_run(). */
+/* Each operation jumps straight to the next one's code, which the processor predicts better than
+ * the one shared jump of a switch. */
 void interval_run(const struct tape *tape, const struct instruction *code, struct interval *slots)
 {
 #define ADDRESS(name, value) [OP_##name] = &&run_##name,

@@ -15,3 +15,6 @@ if iceoryx_library.found() and iceoryx_broker.found()
 endif
 benchmark('ring', executable('bench_ring', 'ring.c', dependencies: [bench_dep, ipc_dep, ring_peer]),
   timeout: 120)
+
+benchmark('model', executable('bench_model', 'model.c', dependencies: [bench_dep, core_dep]),
+  args: files('../../config/cartpole.yaml', 'quadrotor.yaml'), timeout: 120)
