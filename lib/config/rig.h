@@ -35,7 +35,7 @@ int rig_load(const char *path, const char *const *sets, int set_count, struct ri
              struct error *error);
 
 /* [setup] Reads a document, which it takes in every case. */
-int rig_read(struct node *document, struct rig **rig, struct error *error);
+int rig_read(struct node *document, struct rig **result, struct error *error);
 
 void rig_free(struct rig *rig);
 DEFINE_CLEANUP(struct rig *, rig_free)

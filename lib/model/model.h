@@ -94,7 +94,7 @@ struct model {
 /* All [setup], unless tagged. */
 
 /* The model keeps pointers into `node`. */
-int model_read(const struct node *node, struct model **model, struct error *error);
+int model_read(const struct node *node, struct model **result, struct error *error);
 void model_free(struct model *model);
 DEFINE_CLEANUP(struct model *, model_free)
 

@@ -29,7 +29,7 @@ struct tape {
 
 /* [setup] The prologue takes the terms that use no kind of variable outside `fixed_kinds`. */
 int tape_new(const struct graph *graph, const int *roots, int root_count, int variable_count,
-             unsigned fixed_kinds, struct tape **tape, struct error *error);
+             unsigned fixed_kinds, struct tape **result, struct error *error);
 void tape_free(struct tape *tape);
 DEFINE_CLEANUP(struct tape *, tape_free)
 

@@ -27,7 +27,7 @@ int controller_isolation(const struct node *block, enum isolation *isolation, st
 
 /* [setup] Loads `file` and creates an instance from `block`, which it copies. */
 int controller_new(const struct rig *rig, const struct node *block, const struct plugin_file *file,
-                   struct controller **controller, struct error *error);
+                   struct controller **result, struct error *error);
 
 /* [setup] The same, for the rig's own `controller:` block and the file that it names. */
 int controller_of_rig(const struct rig *rig, struct controller **controller, struct error *error);
@@ -42,7 +42,7 @@ void *controller_memory(const struct controller *controller);
 void controller_run(const struct controller *controller, void *memory,
                     const struct controller_call *call, struct controller_result *result);
 
-/* [setup] Runs a few steps with no authority from the situation in `call`, which spoils `memory`.
+/* [setup] Runs a few steps with no authority from `situation`, which spoils `memory`.
  * Fails if one returns an error or an input that is not finite. */
 int controller_rehearse(const struct controller *controller, void *memory,
-                        const struct controller_call *call, struct error *error);
+                        const struct controller_call *situation, struct error *error);

@@ -29,7 +29,7 @@ int plugin_file_open(const struct node *block, struct plugin_file *file, struct 
 void plugin_file_close(struct plugin_file *file);
 
 /* [setup] Loads the copy and checks its ABI. The file may be closed afterwards. */
-int plugin_load(const struct plugin_file *file, struct plugin *plugin, struct error *error);
+int plugin_load(const struct plugin_file *file, struct plugin *result, struct error *error);
 
 /* [setup] Accepts a zeroed plugin. */
 void plugin_unload(struct plugin *plugin);

@@ -14,7 +14,7 @@ struct plant {
 };
 
 /* [setup] Creates it from the rig's `plant:` block, touching no device. */
-int plant_new(const struct rig *rig, uint64_t seed, struct plant **plant, struct error *error);
+int plant_new(const struct rig *rig, uint64_t seed, struct plant **result, struct error *error);
 
 /* [setup] Opens the device. */
 int plant_open(struct plant *plant, struct error *error);

@@ -30,7 +30,7 @@ struct simulation {
 /* [setup] Builds the plant and the controller of `rig`, around a chain that was built from it or
  * from a rig that differs only in those two. Both must outlive the simulation. */
 int simulation_new(const struct rig *rig, const struct chain *chain, uint64_t seed,
-                   struct simulation **simulation, struct error *error);
+                   struct simulation **result, struct error *error);
 void simulation_free(struct simulation *simulation);
 DEFINE_CLEANUP(struct simulation *, simulation_free)
 
