@@ -28,20 +28,14 @@ struct tick_state *tick_state_new(const struct chain *chain, struct controller_t
     return state;
 }
 
-/* The box starts at once, and ends where the first period's would. */
 static int certify_start(const struct chain *chain, struct tick_state *state, struct error *error)
 {
     const struct filter *filter = chain->filter;
     CLEANUP(certifier_free_at_exit) struct certifier *certifier = certifier_new(filter);
     if (!certifier)
         return FAIL_MEMORY(error);
-    struct certify_request request = {.end = filter->latency + filter->divisor};
-    copy_values(request.state, state->estimator.state, filter->states);
-    fallback_apply(chain->fallback, NULL, request.state, request.wanted);
-    for (int i = 0; i < filter->inputs; i++)
-        request.committed[i] = request.promised[i] = interval_point(state->applied[i]);
-
-    const struct certificate *certificate = certify(certifier, &request);
+    const struct certificate *certificate =
+        certify_standing(certifier, state->estimator.state, state->applied, 0);
     if (certificate->guarantee == GUARANTEE_OFF) {
         char text[CAUSE_TEXT_SIZE];
         state->refusal = certificate->refusal;

@@ -16,11 +16,18 @@ enum guarantee {
     GUARANTEE_INVARIANT,
 };
 
+/* What one answer passes on to the next request: which boxes are worth trying. Zero to begin with.
+ */
+struct certify_hint {
+    int level;    /* the last box around the wanted input, 0 the widest; past the last if refused */
+    double share; /* of the way from the fallback's input to a wanted one that is refused */
+};
+
 struct certify_request {
     int64_t tick;  /* of the state */
     int64_t start; /* the first tick of the box */
     int64_t end;   /* the first tick after it */
-    int level;     /* the box that was last certified: 0 is the widest */
+    struct certify_hint hint;
     double state[MAX_STATES];
     double wanted[MAX_INPUTS]; /* where the input would go with no filter or slew */
     struct interval
@@ -36,7 +43,7 @@ struct certificate {
     int64_t end;
     enum guarantee guarantee; /* GUARANTEE_OFF: refused */
     struct cause refusal;
-    int level;
+    struct certify_hint hint;
     int steps;
     struct interval box[MAX_INPUTS];
     struct interval region[MAX_STATES]; /* holds the state from `tick` to `end` */

@@ -13,3 +13,9 @@ DEFINE_CLEANUP(struct certifier *, certifier_free)
 /* [rt] The answer depends on the request alone. It lives in the certifier, until the next call. */
 const struct certificate *certify(struct certifier *certifier,
                                   const struct certify_request *request);
+
+/* [rt] A certificate at tick 0 for a plant that stands still at `state` until then: a box around
+ * the fallback's input that starts at once, and ends where the first period's would. `level` is
+ * that of struct certify_hint. */
+const struct certificate *certify_standing(struct certifier *certifier, const double *state,
+                                           const double *applied, int level);

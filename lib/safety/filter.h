@@ -42,7 +42,11 @@ struct filter {
     int substeps; /* of integration, in each period */
 
     double box[FILTER_LEVELS][MAX_INPUTS]; /* half-widths, the widest first */
-    double scale[MAX_STATES];              /* a large excursion of each state */
+    /* From the fallback's point of rest along each state: to the nearer constraint (infinite if
+     * there is none) and to the further one; and a large excursion, which is always finite. */
+    double room[MAX_STATES];
+    double span[MAX_STATES];
+    double scale[MAX_STATES];
     struct estimate_bound estimate;
     double tracking[MAX_INPUTS * MAX_POINT];
     struct terminal *terminal; /* NULL if none was found */

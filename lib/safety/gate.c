@@ -8,7 +8,7 @@ void gate_store(const struct filter *filter, struct gate_state *gate,
     memcpy(&gate->plan, certificate,
            certificate_size(certificate->steps, filter->states, filter->inputs));
     gate->has_plan = true;
-    gate->level = certificate->level;
+    gate->hint = certificate->hint;
     gate->step = 0;
 }
 
@@ -24,7 +24,7 @@ bool gate_collect(const struct filter *filter, struct gate_state *gate, int64_t 
         refusal->reason = REASON_CERTIFIER_LATE;
     } else if (offered->guarantee == GUARANTEE_OFF) {
         *refusal = offered->refusal;
-        gate->level = FILTER_LEVELS;
+        gate->hint = offered->hint;
     } else {
         gate_store(filter, gate, offered);
     }
@@ -167,7 +167,7 @@ bool gate_request(const struct filter *filter, struct gate_state *gate, int64_t 
     request->tick = gate->asked = tick;
     request->start = gate->due = start;
     request->end = start + filter->divisor;
-    request->level = gate->level;
+    request->hint = gate->hint;
     copy_values(request->state, state, filter->states);
     copy_values(request->wanted, wanted, m);
     history_hull(history, m, tick - filter->delay, tick, request->committed);

@@ -11,7 +11,7 @@ struct gate_state {
     int64_t asked;
     int64_t due;
     int64_t next_request;
-    int level;
+    struct certify_hint hint;
     struct interval promised[MAX_INPUTS]; /* while awaiting */
 
     int64_t step; /* the plan's step in force, from 1; 0 in the box */

@@ -1,0 +1,336 @@
+#include "lib/model/affine.h"
+
+#include "lib/math/simd.h"
+
+/* Bounds the relative rounding error of an operation here, a library function's included. */
+#define ROUNDING 0x1p-46
+/* The same for a radius, which sums up to a term for each symbol. */
+#define SUM_ROUNDING (1 + 0x1p-40)
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* result = centre + alpha (a - its centre) + beta (b - its centre), give or take `local`. */
+INLINE void combine(struct affine *affine, int result, double centre, double alpha, int a,
+                    double beta, int b, double local)
+{
+    int width = affine->width;
+    const struct affine_form first = affine->forms[a];
+    const struct affine_form second = affine->forms[b];
+    quad sum = {0};
+    for (int k = 0; k < width; k += QUAD) {
+        quad slopes = alpha * QUAD_AT(affine->slopes + a * width + k) +
+                      beta * QUAD_AT(affine->slopes + b * width + k);
+        QUAD_AT(affine->slopes + result * width + k) = slopes;
+        sum += QUAD_ABS(slopes) * QUAD_AT(affine->radius + k);
+    }
+    double size = fabs(centre) + fabs(alpha) * first.radius + fabs(beta) * second.radius + local;
+    double error = fabs(alpha) * first.error + fabs(beta) * second.error + local +
+                   (ROUNDING * size + INTERVAL_TINY);
+    affine->forms[result] =
+        (struct affine_form){centre, error, (QUAD_SUM(sum) + error) * SUM_ROUNDING};
+}
+
+/* Makes the result a plain interval. */
+static void flatten(struct affine *affine, int result)
+{
+    struct interval range = affine->ranges[result];
+    double centre = interval_middle(range);
+    double radius = interval_reach(range, centre);
+    zero_values(affine->slopes + result * affine->width, affine->width);
+    affine->forms[result] = (struct affine_form){centre, radius, radius};
+}
+
+/* Where the curvature is too strong for planes to help, the plain interval is the tighter. */
+INLINE void keep_tighter(struct affine *affine, int result)
+{
+    const struct affine_form *form = &affine->forms[result];
+    struct interval range = affine->ranges[result];
+    if (!(2 * form->error <= range.high - range.low + 0x1p-36 * fabs(form->centre)) &&
+        !isnan(range.low))
+        flatten(affine, result);
+}
+
+static struct interval range_of(const struct affine *affine, int slot)
+{
+    const struct affine_form *form = &affine->forms[slot];
+    return interval_common(interval_around(form->centre, form->radius), affine->ranges[slot]);
+}
+
+/* Taylor's theorem about a point p in the range of the operand x, for a function y with the given
+ * value and slope there, and a second derivative within `curvature`. */
+static void expand(struct affine *affine, const struct instruction *code, double p, double value,
+                   double slope, struct interval curvature)
+{
+    double reach = interval_reach(range_of(affine, code->a), p);
+    struct interval rest =
+        interval_multiply(curvature, (struct interval){0, 0.5 * reach * reach * SUM_ROUNDING});
+    double middle = interval_middle(rest);
+    double centre = value + slope * (affine->forms[code->a].centre - p) + middle;
+    combine(affine, code->result, centre, slope, code->a, 0, code->a,
+            interval_reach(rest, middle) + ROUNDING * (fabs(value) + reach));
+}
+
+static void smooth_function(struct affine *affine, const struct instruction *code)
+{
+    const struct interval one = interval_point(1);
+    struct interval x = range_of(affine, code->a);
+    struct interval y = affine->ranges[code->result];
+    double p = interval_middle(x);
+    double value;
+    switch (code->operation) {
+    case OP_SQRT:
+        value = sqrt(p);
+        expand(affine, code, p, value, 0.5 / value,
+               interval_divide(interval_point(-0.25), interval_multiply(x, y)));
+        break;
+    case OP_EXP:
+        value = exp(p);
+        expand(affine, code, p, value, value, y);
+        break;
+    case OP_LOG:
+        expand(affine, code, p, log(p), 1 / p,
+               interval_negate(interval_divide(one, interval_square(x))));
+        break;
+    case OP_TAN:
+        value = tan(p);
+        expand(affine, code, p, value, 1 + value * value,
+               interval_multiply(interval_scale(y, 2), interval_add(one, interval_square(y))));
+        break;
+    default:
+        value = tanh(p);
+        expand(affine, code, p, value, 1 - value * value,
+               interval_multiply(interval_scale(y, 2), interval_subtract(interval_square(y), one)));
+    }
+}
+
+/* The mean value theorem, for POWER and ATAN2, from their derivatives over the operands' ranges. */
+static void smooth_pair(struct affine *affine, const struct instruction *code)
+{
+    struct interval a = range_of(affine, code->a);
+    struct interval b = range_of(affine, code->b);
+    double p = interval_middle(a);
+    double q = interval_middle(b);
+    double value;
+    struct interval by_a;
+    struct interval by_b;
+    if (code->operation == OP_POWER) {
+        struct interval y = affine->ranges[code->result];
+        value = pow(p, q);
+        by_a = interval_multiply(b, interval_power(a, interval_subtract(b, interval_point(1))));
+        by_b = interval_multiply(y, interval_log(a));
+    } else {
+        bool cut = b.low <= 0 && a.low <= 0 && a.high >= 0;
+        struct interval square = interval_add(interval_square(a), interval_square(b));
+        value = cut ? NAN : atan2(p, q);
+        by_a = interval_divide(b, square);
+        by_b = interval_divide(interval_negate(a), square);
+    }
+    double alpha = interval_middle(by_a);
+    double beta = interval_middle(by_b);
+    double centre = value + alpha * (affine->forms[code->a].centre - p) +
+                    beta * (affine->forms[code->b].centre - q);
+    combine(affine, code->result, centre, alpha, code->a, beta, code->b,
+            interval_reach(by_a, alpha) * interval_reach(a, p) +
+                interval_reach(by_b, beta) * interval_reach(b, q) + ROUNDING * fabs(value));
+}
+
+/* max(a, b) = b + max(a - b, 0), and min(a, b) = a - max(a - b, 0); |a| is max(a, -a). Over a range
+ * [l, h] that holds zero, max(d, 0) - d h/(h - l) lies between 0 and -l h/(h - l). */
+static void kink(struct affine *affine, const struct instruction *code)
+{
+    int a = code->a;
+    int b = code->b;
+    double sign = code->operation == OP_ABS ? -1 : 1;
+    double a_centre = affine->forms[a].centre;
+    double b_centre = sign * affine->forms[b].centre;
+    combine(affine, code->result, a_centre - b_centre, 1, a, -sign, b, 0);
+    const struct affine_form *form = &affine->forms[code->result];
+    struct interval d = interval_common(
+        interval_around(form->centre, form->radius),
+        interval_subtract(affine->ranges[a], interval_scale(affine->ranges[b], sign)));
+
+    double share = d.low >= 0 ? 1 : d.high <= 0 ? 0 : d.high / (d.high - d.low);
+    double half_gap = d.low >= 0 ? 0 : -0.5 * d.low * share;
+    double local = half_gap + ROUNDING * (fabs(a_centre) + fabs(b_centre) + d.high - d.low);
+    if (code->operation == OP_MIN) {
+        share = 1 - share;
+        half_gap = -half_gap;
+    }
+    combine(affine, code->result, share * a_centre + (1 - share) * b_centre + half_gap, share, a,
+            (1 - share) * sign, b, local);
+}
+
+/* Between two seams, wrap() only shifts. */
+static void wrap(struct affine *affine, const struct instruction *code)
+{
+    struct interval x = affine->ranges[code->a];
+    struct interval y = affine->ranges[code->result];
+    if (!(y.high - y.low < 2 * M_PI)) {
+        flatten(affine, code->result);
+        return;
+    }
+    double p = interval_middle(x);
+    combine(affine, code->result, wrap_angle(p) + (affine->forms[code->a].centre - p), 1, code->a,
+            0, code->a, ROUNDING * (M_PI + fabs(p)));
+}
+
+/* y(c + d) = y + y' d - y d^2/2, give or take |d|^3/6, for the sine and for the cosine. */
+INLINE void wave(struct affine *affine, int result, int a, double value, double slope)
+{
+    double radius = affine->forms[a].radius;
+    double quarter = 0.25 * radius * radius;
+    combine(affine, result, value - value * quarter, slope, a, 0, a,
+            quarter * (fabs(value) + radius * (2.0 / 3)));
+    keep_tighter(affine, result);
+}
+
+/* With q the quotient of the centres: a/b = q + (da - q db)/b, and 1/b is near 1/(its centre). */
+INLINE void divide(struct affine *affine, const struct instruction *code)
+{
+    const struct affine_form b = affine->forms[code->b];
+    double inverse = 1 / b.centre;
+    double quotient = affine->forms[code->a].centre * inverse;
+    combine(affine, code->result, quotient, inverse, code->a, -quotient * inverse, code->b, 0);
+    struct interval range = affine->ranges[code->b];
+    double least = greater(greater(range.low, -range.high), fabs(b.centre) - b.radius);
+    struct affine_form *form = &affine->forms[code->result];
+    double rest = least > 0 ? form->radius * b.radius / least * SUM_ROUNDING : NAN;
+    form->error += rest;
+    form->radius = (form->radius + rest) * SUM_ROUNDING;
+}
+
+SIMD_KERNEL static void run(struct affine *affine, const struct instruction *code)
+{
+    for (; code->operation != OP_END; code++) {
+        int result = code->result;
+        if (code->operation == OP_CONSTANT) {
+            flatten(affine, result);
+            continue;
+        }
+        const struct affine_form a = affine->forms[code->a];
+        const struct affine_form b = affine->forms[code->b];
+        double sine;
+        double cosine;
+        switch (code->operation) {
+        case OP_NEGATE:
+            combine(affine, result, -a.centre, -1, code->a, 0, code->a, 0);
+            continue;
+        case OP_ADD:
+            combine(affine, result, a.centre + b.centre, 1, code->a, 1, code->b, 0);
+            continue;
+        case OP_SUBTRACT:
+            combine(affine, result, a.centre - b.centre, 1, code->a, -1, code->b, 0);
+            continue;
+        case OP_MULTIPLY:
+            combine(affine, result, a.centre * b.centre, b.centre, code->a, a.centre, code->b,
+                    a.radius * b.radius);
+            break;
+        case OP_SQUARE:
+            combine(affine, result, a.centre * a.centre + 0.5 * a.radius * a.radius, 2 * a.centre,
+                    code->a, 0, code->a, 0.5 * a.radius * a.radius);
+            break;
+        case OP_DIVIDE:
+            divide(affine, code);
+            break;
+        case OP_SIN:
+        case OP_COS:
+        case OP_SINCOS:
+            sincos(a.centre, &sine, &cosine);
+            if (code->operation != OP_COS)
+                wave(affine, result++, code->a, sine, cosine);
+            if (code->operation != OP_SIN)
+                wave(affine, result, code->a, cosine, -sine);
+            continue;
+        case OP_ABS:
+        case OP_MIN:
+        case OP_MAX:
+            kink(affine, code);
+            break;
+        case OP_POWER:
+        case OP_ATAN2:
+            smooth_pair(affine, code);
+            break;
+        case OP_WRAP:
+            wrap(affine, code);
+            break;
+        case OP_SIGN:
+        case OP_STEP:
+            flatten(affine, result);
+            break;
+        default:
+            smooth_function(affine, code);
+        }
+        keep_tighter(affine, result);
+    }
+}
+
+static void set_symbol(struct affine *affine, int symbol, int slot)
+{
+    struct interval range = affine->ranges[slot];
+    affine->middle[symbol] = interval_middle(range);
+    affine->radius[symbol] = interval_reach(range, affine->middle[symbol]);
+    affine->forms[slot] = (struct affine_form){affine->middle[symbol], 0, affine->radius[symbol]};
+    affine->slopes[slot * affine->width + symbol] = 1;
+}
+
+static bool is_symbol(const struct model *model, int slot)
+{
+    return slot < model->first[KIND_DISTURBANCE] ||
+           model->signals[slot].min < model->signals[slot].max;
+}
+
+struct affine *affine_new(const struct model *model, const struct tape *tape)
+{
+    struct affine *affine = calloc(1, sizeof *affine);
+    if (!affine)
+        return NULL;
+    affine->model = model;
+    affine->tape = tape;
+    for (int slot = 0; slot < tape->variable_count; slot++)
+        affine->symbol_count += is_symbol(model, slot);
+    affine->width = round_up(affine->symbol_count, QUAD);
+    affine->middle = calloc(affine->width, sizeof *affine->middle);
+    affine->radius = calloc(affine->width, sizeof *affine->radius);
+    affine->forms = calloc(tape->slot_count, sizeof *affine->forms);
+    affine->slopes = calloc((size_t)tape->slot_count * affine->width, sizeof *affine->slopes);
+    affine->ranges = interval_slots(model, tape);
+    if (!affine->middle || !affine->radius || !affine->forms || !affine->slopes ||
+        !affine->ranges) {
+        affine_free(affine);
+        return NULL;
+    }
+    for (int slot = 0, symbol = 0; slot < tape->variable_count; slot++)
+        if (is_symbol(model, slot))
+            set_symbol(affine, symbol++, slot);
+        else
+            flatten(affine, slot);
+    run(affine, tape->prologue);
+    return affine;
+}
+
+void affine_free(struct affine *affine)
+{
+    if (!affine)
+        return;
+    free(affine->middle);
+    free(affine->radius);
+    free(affine->forms);
+    free(affine->slopes);
+    free(affine->ranges);
+    free(affine);
+}
+
+bool affine_evaluate(struct affine *affine, const struct interval *states,
+                     const struct interval *inputs)
+{
+    interval_evaluate(affine->model, affine->tape, affine->ranges, states, inputs);
+    for (int slot = 0; slot < affine->model->first[KIND_DISTURBANCE]; slot++)
+        set_symbol(affine, slot, slot);
+    run(affine, affine->tape->body);
+    for (int i = 0; i < affine->tape->output_count; i++) {
+        const struct affine_form *form = affine_output(affine, i);
+        if (!(fabs(form->centre) + form->radius < INTERVAL_HUGE))
+            return false;
+    }
+    return true;
+}

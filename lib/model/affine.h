@@ -1,0 +1,48 @@
+/* Runs a model's tape on affine forms: over a box of states and inputs, and the whole ranges of the
+ * disturbances and parameters, it encloses each output between two parallel planes,
+ *
+ *     |output - centre - sum(slope[k] (symbol[k] - middle[k]))| <= error.
+ *
+ * Where the equations are smooth the error is of second order in the size of the box. Where they
+ * jump, kink or have an infinite slope it is still a true bound, rounding included. */
+#pragma once
+
+#include "lib/model/tape_interval.h"
+
+struct affine_form {
+    double centre;
+    double error;
+    double radius; /* of the whole form: the slopes' part and the error */
+};
+
+struct affine {
+    const struct model *model;
+    const struct tape *tape;
+    int symbol_count; /* the states, the inputs, then each disturbance and parameter with a range */
+    int width;        /* of a row of slopes */
+    double *middle;   /* by symbol */
+    double *radius;
+    struct affine_form *forms; /* by slot */
+    double *slopes;
+    struct interval *ranges;
+};
+
+/* [setup] NULL if memory runs out. */
+struct affine *affine_new(const struct model *model, const struct tape *tape);
+void affine_free(struct affine *affine);
+
+/* [rt] False if some output is unbounded or undefined somewhere in the box. */
+bool affine_evaluate(struct affine *affine, const struct interval *states,
+                     const struct interval *inputs);
+
+/* [rt] */
+static inline const struct affine_form *affine_output(const struct affine *affine, int output)
+{
+    return &affine->forms[affine->tape->outputs[output]];
+}
+
+/* [rt] */
+static inline const double *affine_slopes(const struct affine *affine, int output)
+{
+    return affine->slopes + affine->tape->outputs[output] * affine->width;
+}

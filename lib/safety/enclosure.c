@@ -1,0 +1,176 @@
+#include "lib/safety/enclosure.h"
+
+#define MAX_ATTEMPTS 12
+#define GROWTH 0.1 /* by which a guess at the region overshoots */
+/* Covers the rounding of the sums here, and the error of a plant that is simulated with RK4. */
+#define RATE_ALLOWANCE 1e-4
+
+bool enclosure_open(struct enclosure *enclosure, const struct filter *filter)
+{
+    *enclosure = (struct enclosure){
+        .filter = filter,
+        .affine = affine_new(filter->model, filter->model->dynamics),
+    };
+    return enclosure->affine;
+}
+
+void enclosure_close(struct enclosure *enclosure)
+{
+    affine_free(enclosure->affine);
+}
+
+/* A state at its saturation is pushed back by as much as it would overrun. */
+static void allow_for_stops(struct enclosure *enclosure, int state, struct interval region,
+                            double radius)
+{
+    const struct signal *signal = &enclosure->filter->model->states[state];
+    double rate = enclosure->rate[state];
+    double up = region.low <= signal->min ? greater(0, radius - rate) : 0;
+    double down = region.high >= signal->max ? greater(0, radius + rate) : 0;
+    enclosure->rate[state] += (up - down) / 2;
+    enclosure->error[state] += (up + down) / 2;
+}
+
+/* With Euler's method, the model's rate is that of the state up to one of its steps ago. */
+static void allow_for_euler(struct enclosure *enclosure)
+{
+    const struct filter *filter = enclosure->filter;
+    double step = lesser(filter->model->step, filter->tick);
+    for (int i = 0; i < filter->states; i++)
+        enclosure->error[i] +=
+            step * dot_bound(affine_slopes(enclosure->affine, i), enclosure->speed, filter->states);
+}
+
+bool enclosure_linearise(struct enclosure *enclosure, const struct interval *region,
+                         const struct interval *inputs)
+{
+    const struct filter *filter = enclosure->filter;
+    struct affine *affine = enclosure->affine;
+    int known = filter->states + filter->inputs;
+    enclosure->valid = affine_evaluate(affine, region, inputs);
+    if (!enclosure->valid)
+        return false;
+    for (int i = 0; i < filter->states; i++) {
+        const struct affine_form *form = affine_output(affine, i);
+        enclosure->rate[i] = form->centre;
+        enclosure->speed[i] = fabs(form->centre) + form->radius;
+        enclosure->error[i] = form->error + RATE_ALLOWANCE * enclosure->speed[i];
+        allow_for_stops(enclosure, i, region[i], form->radius);
+    }
+    if (filter->model->integrator == INTEGRATOR_EULER)
+        allow_for_euler(enclosure);
+    for (int i = 0; i < filter->states; i++) {
+        const struct affine_form *form = affine_output(affine, i);
+        enclosure->speed[i] =
+            fabs(enclosure->rate[i]) + form->radius - form->error + enclosure->error[i];
+        enclosure->doubt[i] =
+            enclosure->error[i] + dot_bound(affine_slopes(affine, i) + known,
+                                            affine->radius + known, affine->symbol_count - known);
+    }
+    return true;
+}
+
+/* At least the integral of exp(slope s) from 0 to `duration`. */
+static double integral(double slope, double duration)
+{
+    double exponent = slope * duration;
+    if (fabs(exponent) < 0.05)
+        return duration * (1 + greater(0, exponent));
+    return expm1(exponent) / slope;
+}
+
+/* One sweep of Picard's iteration: where each state can go from `start`, while the other states and
+ * the inputs are within middle +- radius. A state's effect on itself is solved exactly, so that a
+ * fast, stable one does not inflate the region. */
+static void sweep(const struct enclosure *enclosure, const struct interval *start,
+                  const double *offset, const double *radius, double duration,
+                  struct interval *region)
+{
+    const struct filter *filter = enclosure->filter;
+    int known = filter->states + filter->inputs;
+    for (int i = 0; i < filter->states; i++) {
+        const double *slopes = affine_slopes(enclosure->affine, i);
+        double own = slopes[i];
+        double rate = enclosure->rate[i];
+        double spread = enclosure->doubt[i];
+        for (int j = 0; j < known; j++) {
+            double slope = j == i ? 0 : slopes[j];
+            rate += slope * offset[j];
+            spread += fabs(slope) * radius[j];
+        }
+        double middle = enclosure->affine->middle[i];
+        double time = integral(own, duration);
+        double fall = lesser(0, rate - spread + own * (start[i].low - middle));
+        double rise = greater(0, rate + spread + own * (start[i].high - middle));
+        region[i] = interval_rounded(start[i].low + time * fall, start[i].high + time * rise);
+    }
+}
+
+static struct interval within_stops(const struct model *model, int state, struct interval range)
+{
+    const struct signal *signal = &model->states[state];
+    return (struct interval){clamp(range.low, signal->min, signal->max),
+                             clamp(range.high, signal->min, signal->max)};
+}
+
+/* Improves the guess at the region with the linear system that is at hand. */
+static void guess(const struct enclosure *enclosure, const struct interval *start,
+                  const struct interval *inputs, double duration, struct interval *region)
+{
+    const struct filter *filter = enclosure->filter;
+    int n = filter->states;
+    double offset[MAX_POINT];
+    double radius[MAX_POINT];
+    for (int round = 0; round < 2; round++) {
+        for (int j = 0; j < (round == 0 ? n + filter->inputs : n); j++) {
+            struct interval range = j < n ? region[j] : inputs[j - n];
+            offset[j] = interval_middle(range) - enclosure->affine->middle[j];
+            radius[j] = 0.5 * (range.high - range.low);
+        }
+        sweep(enclosure, start, offset, radius, duration, region);
+    }
+}
+
+bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
+                    const struct interval *inputs, double duration, struct interval *region)
+{
+    static const double no_offset[MAX_POINT];
+    const struct model *model = enclosure->filter->model;
+    int n = model->state_count;
+    struct interval from[MAX_STATES];
+    struct interval tried[MAX_STATES];
+    for (int i = 0; i < n; i++)
+        from[i] = region[i] = within_stops(model, i, start[i]);
+    if (!enclosure->valid && !enclosure_linearise(enclosure, from, inputs))
+        return false;
+    guess(enclosure, from, inputs, duration, region);
+
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        for (int i = 0; i < n; i++) {
+            struct interval range = attempt == 0 ? region[i] : interval_hull(region[i], tried[i]);
+            double travel = (range.high - range.low) - (from[i].high - from[i].low);
+            double more = GROWTH * (attempt + 1) * travel + 1e-9 * enclosure->filter->scale[i];
+            tried[i] =
+                within_stops(model, i, (struct interval){range.low - more, range.high + more});
+        }
+        if (!enclosure_linearise(enclosure, tried, inputs))
+            return false;
+        sweep(enclosure, from, no_offset, enclosure->affine->radius, duration, region);
+        bool holds = true;
+        for (int i = 0; i < n; i++) {
+            region[i] = within_stops(model, i, region[i]);
+            holds &= interval_within(region[i], tried[i]);
+        }
+        if (holds)
+            return true;
+    }
+    return false;
+}
+
+double enclosure_inset(const struct enclosure *enclosure, int state, double duration)
+{
+    double own = affine_slopes(enclosure->affine, state)[state];
+    double radius = enclosure->affine->radius[state];
+    double outward = enclosure->speed[state] - fabs(own) * radius + own * radius;
+    return outward <= 0 ? 0 : outward * integral(-own, duration);
+}
