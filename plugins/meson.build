@@ -4,6 +4,7 @@ plugin_sources = {
   'formula': files('controllers/formula/formula.c'),
   'lqr': files('controllers/lqr/lqr.c'),
   'pid': files('controllers/pid/pid.c'),
+  'qpolicy': files('controllers/qpolicy/qpolicy.c'),
   'sim': files('plants/sim/settings.c', 'plants/sim/sim.c'),
 }
 

@@ -7,6 +7,7 @@ ctrlctl_sources = files(
   'ctrlctl/sim.c',
   'ctrlctl/requests.c',
   'ctrlctl/status.c',
+  'ctrlctl/train.c',
   'ctrlctl/watch.c',
   'ctrlctl/watch_table.c',
 )

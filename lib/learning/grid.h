@@ -57,9 +57,10 @@ struct cell grid_locate(const struct grid *grid, const double *state);
 
 /* The 2^axis_count nodes of a cell and their weights. `axis_count` is the grid's; a caller that
  * passes a constant gets straight-line code. */
-static inline __attribute__((always_inline)) void
-grid_corners(const struct grid *grid, int axis_count, const struct cell *cell, int *nodes,
-             double *weights)
+static inline __attribute__((always_inline)) void grid_corners(const struct grid *grid,
+                                                               int axis_count,
+                                                               const struct cell *cell, int *nodes,
+                                                               double *weights)
 {
     nodes[0] = cell->corner;
     weights[0] = 1;

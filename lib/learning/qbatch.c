@@ -19,7 +19,8 @@ static int refuse_cost(const struct qbatch *batch, int k, const struct qproblem 
     const struct model *model = problem->rig->model;
     json_auto_t *place = model_describe(model, KIND_STATE, batch->states[k]);
     json_object_update_new(
-        place, model_describe(model, KIND_INPUT, qtable_action(&problem->table, batch->actions[k])));
+        place,
+        model_describe(model, KIND_INPUT, qtable_action(&problem->table, batch->actions[k])));
     CLEANUP(free_at_exit) char *text = json_dumps(place, JSON_REAL_PRECISION(5));
     return REFUSE(error, problem->cost, "make it finite on the whole grid, for every action",
                   "the cost is %g at %s", batch->costs[k], text ?: "some state");

@@ -16,8 +16,8 @@ enum qmethod {
 struct qproblem {
     const struct rig *rig;
     const struct node *block;
-    struct node absent; /* the block, if the rig has none */
-    struct qtable table;      /* its values are NULL until a method fills them */
+    struct node absent;  /* the block, if the rig has none */
+    struct qtable table; /* its values are NULL until a method fills them */
     enum qmethod method;
     double discount;      /* for each period */
     double least_cost;    /* of one step, over a sample of the grid */

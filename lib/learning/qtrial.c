@@ -3,8 +3,8 @@
 #include "lib/learning/qmethods.h"
 
 #define LEAST_STEPS 100
-#define HORIZONS 1    /* that a trial lasts, of 1/(1 - discount) steps each */
-#define NEAR 0.05     /* of a state's range */
+#define HORIZONS 1      /* that a trial lasts, of 1/(1 - discount) steps each */
+#define NEAR 0.05       /* of a state's range */
 #define LAST_SHARE 0.25 /* of the trial, in which it must stay near */
 #define RANDOM_BATCHES 4
 
@@ -79,9 +79,9 @@ static int try_random_starts(const struct qproblem *problem, int steps, json_t *
         for (int k = 0; k < LANE_COUNT; k++)
             settled += has_settled(&outcomes[k], steps);
     }
-    json_object_update_new(trial, json_pack("{s:i, s:i}", "random_starts",
-                                            RANDOM_BATCHES * LANE_COUNT, "random_starts_settled",
-                                            settled));
+    json_object_update_new(trial,
+                           json_pack("{s:i, s:i}", "random_starts", RANDOM_BATCHES * LANE_COUNT,
+                                     "random_starts_settled", settled));
     return 0;
 }
 

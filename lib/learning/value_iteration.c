@@ -64,8 +64,8 @@ struct sweep {
     double *to;
 };
 
-static inline __attribute__((always_inline)) void
-sweep_axes(const struct qproblem *problem, int axes, struct sweep sweep)
+static inline __attribute__((always_inline)) void sweep_axes(const struct qproblem *problem,
+                                                             int axes, struct sweep sweep)
 {
     const struct grid grid = problem->table.grid;
     double discount = problem->discount;

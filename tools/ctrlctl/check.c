@@ -1,5 +1,6 @@
 /* ctrlctl check: builds all of a rig that needs no device, and prints what was derived. */
 #include "lib/chain/tick.h"
+#include "lib/learning/train.h"
 #include "lib/plugin/controller.h"
 #include "lib/plugin/plant.h"
 #include "tools/ctrlctl/commands.h"
@@ -52,6 +53,8 @@ static int check(const struct arguments *arguments, struct error *error)
     CLEANUP(controller_free_at_exit) struct controller *controller = NULL;
     CLEANUP(chain_free_at_exit) struct chain *chain = NULL;
     TRY(rig_load(arguments->operands[0], arguments->sets, arguments->set_count, &rig, error));
+    json_auto_t *training = NULL;
+    TRY(train_check(rig, &training, error));
     TRY(plant_new(rig, 0, &plant, error));
     TRY(controller_of_rig(rig, &controller, error));
     TRY(chain_new(rig, &chain, error));
@@ -61,6 +64,8 @@ static int check(const struct arguments *arguments, struct error *error)
                                plant->plugin.entry->name, "simulated", plant->calls->simulated,
                                "controller", describe_controller(rig, controller));
     json_object_update_new(report, chain_describe(chain));
+    if (training)
+        json_object_set(report, "train", training);
     json_auto_t *values = option_text(arguments, "values") ? node_list_values(rig->document) : NULL;
     if (values && arguments->json)
         json_object_set(report, "values", values);

@@ -10,7 +10,8 @@
 
 #define OFFLINE_COMMANDS(X) \
     X(check) \
-    X(sim)
+    X(sim) \
+    X(train)
 /* clang-format on */
 
 #define COMMANDS(X) LIVE_COMMANDS(X) OFFLINE_COMMANDS(X)

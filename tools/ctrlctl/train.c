@@ -93,8 +93,9 @@ const struct command train_command = {
     .name = "train",
     .operands = "q RIG",
     .summary = "Train a controller on a rig's model",
-    .details = "q: a table for the qpolicy controller, by value iteration or Q-learning, for up to\n"
-               "four states. Its settings are under train: {q: {...}} in the rig.",
+    .details =
+        "q: a table for the qpolicy controller, by value iteration or Q-learning, for up to\n"
+        "four states. Its settings are under train: {q: {...}} in the rig.",
     .min_operands = 2,
     .max_operands = 2,
     .reads_rig = true,
