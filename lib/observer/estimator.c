@@ -1,64 +1,117 @@
-#include "lib/observer/estimator.h"
+/* Reads the estimator's settings, and builds it. */
+#include "lib/config/fields.h"
+#include "lib/observer/design.h"
+#include "lib/observer/dob.h"
+
+#define NOISE_SIGMAS 6
+
+/* The DOB sees the plant through the estimator, which must be this much faster. */
+#define DOB_RATIO 4
+
+DEFINE_CLEANUP(struct estimator *, estimator_free)
+
+/* Returns whether every state has an exact sensor of its own. */
+static bool read_sensors(struct estimator *estimator)
+{
+    const struct model *model = estimator->model;
+    for (int i = 0; i < model->state_count; i++)
+        estimator->source[i] = -1;
+    for (int i = 0; i < model->sensor_count; i++) {
+        const struct signal *sensor = &model->sensors[i];
+        estimator->margin[i] = sensor->resolution / 2 + NOISE_SIGMAS * sensor->noise;
+        estimator->span[i] = sensor->wrap;
+        if (sensor->state < 0)
+            continue;
+        if (sensor->wrap == 0 && model->states[sensor->state].periodic)
+            estimator->span[i] = 2 * M_PI;
+        int *source = &estimator->source[sensor->state];
+        if (*source < 0 || estimator->margin[i] < estimator->margin[*source])
+            *source = i;
+    }
+    bool exact = true;
+    estimator->all_sourced = true;
+    for (int i = 0; i < model->state_count; i++) {
+        estimator->all_sourced &= estimator->source[i] >= 0;
+        exact &= estimator->all_sourced && estimator->margin[estimator->source[i]] == 0;
+    }
+    return exact;
+}
+
+static int design_new(struct estimator *estimator, const struct rig *rig, struct error *error)
+{
+    const struct model *model = rig->model;
+    struct design *design = estimator->design = calloc(1, sizeof *design);
+    if (!design)
+        return FAIL_MEMORY(error);
+    design->rig = rig;
+    design->model = model;
+    design->dynamics = dynamics_new(model, NULL);
+    design->arena = arena_new(2 * model->state_count + model->sensor_count + model->input_count +
+                              model->disturbance_count);
+    return design->dynamics && design->arena.next ? 0 : FAIL_MEMORY(error);
+}
+
+static int tune(const struct estimator *estimator, const struct rig *rig, struct error *error)
+{
+    struct design *design = estimator->design;
+    const struct node *given = node_get(rig_block(rig, "estimator"), "bandwidth");
+    const struct node *sensors = node_get(rig_block(rig, "model"), "sensors");
+    double bandwidth = 0;
+    double dob = 0;
+    TRY(dob_read_bandwidth(rig, given, &bandwidth, error));
+    TRY(dob_read_bandwidth(rig, node_get(rig_block(rig, "dob"), "bandwidth"), &dob, error));
+    if (!given)
+        bandwidth = gain_choose_bandwidth(design, estimator->margin, DOB_RATIO * dob);
+    if (!gain_design(design, estimator->margin, bandwidth))
+        return REFUSE(error, given ? given : sensors,
+                      given ? "leave the bandwidth out, and one is chosen"
+                            : "add a sensor, or change the rate",
+                      "these sensors give no estimator of %g rad/s", bandwidth);
+    if (design->varying && design->order > ESTIMATOR_MAX_VARYING_ORDER)
+        return REFUSE(error, sensors, "measure more of the states directly",
+                      "these sensors need a gain that varies, which takes at most %d states and "
+                      "offsets, not %d",
+                      ESTIMATOR_MAX_VARYING_ORDER, design->order);
+    return 0;
+}
 
 int estimator_new(const struct rig *rig, struct estimator **result, struct error *error)
 {
-    if (rig->model->has_sensors)
-        return FAIL(error, -ENOTSUP, "every state must be measured");
-    struct estimator *estimator = calloc(1, sizeof *estimator);
+    const struct node *block = rig_block(rig, "estimator");
+    CLEANUP(estimator_free_at_exit) struct estimator *estimator = calloc(1, sizeof *estimator);
     if (!estimator)
         return FAIL_MEMORY(error);
     estimator->model = rig->model;
-    *result = estimator;
+    if (!read_sensors(estimator)) {
+        TRY(field_keys(block, "bandwidth", error));
+        TRY(design_new(estimator, rig, error));
+        TRY(survey_model(estimator->design, error));
+        TRY(tune(estimator, rig, error));
+    } else if (block) {
+        return REFUSE(error, block, "remove 'estimator', or list the real sensors in model.sensors",
+                      "there is nothing to estimate: every state is measured exactly");
+    }
+    *result = TAKE(estimator);
     return 0;
 }
 
 void estimator_free(struct estimator *estimator)
 {
+    if (estimator && estimator->design) {
+        dynamics_free(estimator->design->dynamics);
+        arena_close(&estimator->design->arena);
+        free(estimator->design);
+    }
     free(estimator);
-}
-
-int estimator_bound(const struct estimator *estimator, const double *low, const double *high,
-                    int missed_ticks, struct estimate_bound *bound, struct error *error)
-{
-    (void)low, (void)high, (void)missed_ticks, (void)error;
-    *bound = (struct estimate_bound){.known = true};
-    for (int i = 0; i < estimator->model->state_count; i++) {
-        bound->region_low[i] = -INFINITY;
-        bound->region_high[i] = INFINITY;
-    }
-    return 0;
-}
-
-void estimator_seed(const struct estimator *estimator, struct estimator_state *state,
-                    const double *truth)
-{
-    copy_values(state->state, truth, estimator->model->state_count);
-    state->started = true;
-}
-
-void estimator_update(const struct estimator *estimator, struct estimator_state *state,
-                      const double *readings, const struct history *history, int64_t tick,
-                      int64_t elapsed)
-{
-    (void)history, (void)tick, (void)elapsed;
-    const struct model *model = estimator->model;
-    for (int i = 0; i < model->state_count; i++) {
-        double turns = state->started && model->states[i].periodic
-                           ? rint((state->state[i] - readings[i]) / (2 * M_PI))
-                           : 0;
-        state->state[i] = readings[i] + 2 * M_PI * turns;
-    }
-    state->started = true;
-}
-
-bool estimator_settled(const struct estimator *estimator, const struct estimator_state *state)
-{
-    (void)estimator;
-    return state->started;
 }
 
 json_t *estimator_describe(const struct estimator *estimator)
 {
-    (void)estimator;
-    return NULL;
+    const struct design *design = estimator->design;
+    if (!design)
+        return NULL;
+    double settling = (double)design->stage_ticks * ESTIMATOR_STAGES * design->rig->period;
+    return json_pack("{s:f, s:s, s:i, s:f}", "bandwidth", design->bandwidth, "gain",
+                     design->varying ? "varying" : "constant", "offsets", design->offsets,
+                     "settling_time", estimator->all_sourced ? 0 : settling);
 }

@@ -4,14 +4,31 @@
 #include "lib/config/rig.h"
 #include "lib/observer/history.h"
 
+/* The estimator follows the states and at most as many offsets; a gain that varies takes fewer. */
+#define ESTIMATOR_MAX_ORDER (2 * MAX_STATES)
+#define ESTIMATOR_MAX_VARYING_ORDER 48
+
+/* It has settled after this many stages, each of which forgets nearly all that came before. */
+#define ESTIMATOR_STAGES 3
+
 struct estimator {
     const struct model *model;
+    int source[MAX_STATES];     /* the best sensor that reads each state directly, or -1 */
+    double span[MAX_SENSORS];   /* at which each reading starts over, or 0 */
+    double margin[MAX_SENSORS]; /* the most by which each reading is wrong */
+    bool all_sourced;
+    struct design *design; /* NULL if every state is taken as read */
 };
 
 /* Flat. All zero before the first sample. */
 struct estimator_state {
     bool started;
+    int stages_left;
+    int stage_age; /* ticks */
     double state[MAX_STATES];
+    double readings[MAX_SENSORS];         /* the last ones, unwrapped */
+    double filtered[ESTIMATOR_MAX_ORDER]; /* the states, then the offsets */
+    double covariance[ESTIMATOR_MAX_VARYING_ORDER * ESTIMATOR_MAX_VARYING_ORDER];
 };
 
 /* What can be promised of the estimate, once the estimator has settled: while the disturbances and
@@ -24,7 +41,8 @@ struct estimate_bound {
     double region_high[MAX_STATES];
 };
 
-/* [setup] Reads `estimator:`. */
+/* [setup] Reads `estimator:`. The rig must outlive the estimator, which one thread at a time may
+ * use. */
 int estimator_new(const struct rig *rig, struct estimator **estimator, struct error *error);
 void estimator_free(struct estimator *estimator);
 

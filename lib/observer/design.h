@@ -1,0 +1,86 @@
+/* What the estimator's parts share: all that is chosen before the loop starts.
+ *
+ * The estimator follows z = (x, w): the states, and offsets that add `directions` w to their rates.
+ * It is a Kalman filter with a fading memory, so its gain does not depend on the units. */
+#pragma once
+
+#include "lib/math/matrix.h"
+#include "lib/model/dynamics.h"
+#include "lib/observer/estimator.h"
+
+#define PROBE_COUNT 24
+
+/* A place at which the model is examined. */
+struct probe {
+    double state[MAX_STATES];
+    double input[MAX_INPUTS];
+};
+
+struct design {
+    const struct rig *rig;
+    const struct model *model;
+    struct dynamics *dynamics;
+    struct arena arena;
+
+    /* From survey_model(). */
+    struct probe probes[PROBE_COUNT];  /* the first is the setpoint */
+    int home;                          /* the probe at which the gain is designed */
+    double a[MAX_STATES * MAX_STATES]; /* the derivatives of the rates and the readings there */
+    double c[MAX_SENSORS * MAX_STATES];
+    bool linear_sensors;
+    bool sensed[MAX_STATES];   /* some reading depends on it */
+    double spread[MAX_STATES]; /* a typical excursion of each state */
+    double doubt[MAX_STATES];  /* a typical error in each rate */
+    int offsets;
+    int order;                                  /* states + offsets */
+    double directions[MAX_STATES * MAX_STATES]; /* states x offsets */
+
+    /* From gain_design(). */
+    double bandwidth;
+    bool varying;    /* the gain is worked out at each tick */
+    int stage_ticks; /* see ESTIMATOR_STAGES */
+    double fading;   /* the weight that a reading keeps from one tick to the next */
+    double transition[ESTIMATOR_MAX_ORDER * ESTIMATOR_MAX_ORDER]; /* of z over one tick, at home */
+    double gain[ESTIMATOR_MAX_ORDER * MAX_SENSORS];               /* order x sensors */
+    double tolerance[MAX_SENSORS];        /* the misfit that counts as one, for each sensor */
+    double variance[ESTIMATOR_MAX_ORDER]; /* of z before a reading, at home */
+    double drift[ESTIMATOR_MAX_ORDER];    /* added to it at each tick */
+};
+
+/* [setup] Finds the probes, the home and the offsets, or refuses a state that nothing reveals. */
+int survey_model(struct design *design, struct error *error);
+
+/* [setup] Whether a tape's outputs can jump, which its derivative does not show. */
+bool survey_finds_jumps(const struct tape *tape);
+
+/* [setup] For z' = A z and readings C z: an entry of z that the readings do not reveal, or -1.
+ * `spread` is a typical size for each entry. */
+int observability_find_hidden(const double *a, const double *c, const double *spread, int order,
+                              int sensors, struct arena arena);
+
+/* [setup] The bandwidth with the least error, from `lowest` up if the rate allows. */
+double gain_choose_bandwidth(struct design *design, const double *margin, double lowest);
+
+/* [setup] False if there is no gain for this bandwidth. */
+bool gain_design(struct design *design, const double *margin, double bandwidth);
+
+/* [rt] The transition of z over `period`, where the rates have the derivative `a`. */
+void gain_transition(const struct design *design, const double *a, double period,
+                     double *transition, struct arena arena);
+
+/* [setup] (I - gain C) x, for a matrix x of `order` rows: what a correction leaves of an error. */
+void gain_correct(const struct design *design, double *x, int columns, struct arena arena);
+
+/* [rt] Sets `misfit` to the readings less those of `state`; `c`, unless NULL, to the derivative. */
+void fit_compare(const struct estimator *estimator, const double *readings, const double *state,
+                 double *misfit, double *c);
+
+/* [rt] Replaces the last `state` with one that explains the readings. With linear sensors it is an
+ * affine function of the readings alone. It may not be finite. */
+void fit_state(const struct estimator *estimator, const double *readings, double *state);
+
+/* [rt] The value, among those whole spans from `reading`, that is nearest to `near`. */
+static inline double unwrap(double reading, double span, double near)
+{
+    return span > 0 ? reading + span * rint((near - reading) / span) : reading;
+}
