@@ -127,6 +127,11 @@ json_t *model_describe(const struct model *model, enum kind kind, const double *
 int model_compile(const struct model *model, const struct node *const *expressions, int count,
                   unsigned allowed, struct tape **tape, struct error *error);
 
+/* Compiles the derivatives of the dynamics by the parameters (states x parameters). `node` is the
+ * one that the model was read from. */
+int model_sensitivity(const struct model *model, const struct node *node, struct tape **tape,
+                      struct error *error);
+
 /* Slots of doubles for one of the model's tapes, with the prologue done and the other variables
  * zero. `parameters` is NULL for the nominal ones. The caller frees them. */
 double *model_slots(const struct model *model, const struct tape *tape, const double *parameters);
