@@ -52,6 +52,7 @@ core_sources = files(
   'observer/fit.c',
   'observer/gain.c',
   'observer/observability.c',
+  'observer/response.c',
   'observer/survey.c',
   'observer/update.c',
   'plugin/controller.c',

@@ -35,7 +35,7 @@ struct design {
     int order;                                  /* states + offsets */
     double directions[MAX_STATES * MAX_STATES]; /* states x offsets */
 
-    /* From gain_design(). */
+    /* From gain_for_bandwidth(). */
     double bandwidth;
     bool varying;    /* the gain is worked out at each tick */
     int stage_ticks; /* see ESTIMATOR_STAGES */
@@ -62,7 +62,7 @@ int observability_find_hidden(const double *a, const double *c, const double *sp
 double gain_choose_bandwidth(struct design *design, const double *margin, double lowest);
 
 /* [setup] False if there is no gain for this bandwidth. */
-bool gain_design(struct design *design, const double *margin, double bandwidth);
+bool gain_for_bandwidth(struct design *design, const double *margin, double bandwidth);
 
 /* [rt] The transition of z over `period`, where the rates have the derivative `a`. */
 void gain_transition(const struct design *design, const double *a, double period,

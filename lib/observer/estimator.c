@@ -62,7 +62,7 @@ static int tune(const struct estimator *estimator, const struct rig *rig, struct
     TRY(dob_read_bandwidth(rig, node_get(rig_block(rig, "dob"), "bandwidth"), &dob, error));
     if (!given)
         bandwidth = gain_choose_bandwidth(design, estimator->margin, DOB_RATIO * dob);
-    if (!gain_design(design, estimator->margin, bandwidth))
+    if (!gain_for_bandwidth(design, estimator->margin, bandwidth))
         return REFUSE(error, given ? given : sensors,
                       given ? "leave the bandwidth out, and one is chosen"
                             : "add a sensor, or change the rate",

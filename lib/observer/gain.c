@@ -270,7 +270,7 @@ static bool travels(const struct design *design, struct arena arena)
     return true;
 }
 
-bool gain_design(struct design *design, const double *margin, double bandwidth)
+bool gain_for_bandwidth(struct design *design, const double *margin, double bandwidth)
 {
     double period = design->rig->period;
     if (!solve(design, margin, bandwidth, period))

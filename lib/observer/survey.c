@@ -45,8 +45,9 @@ static bool slopes_find(const struct design *design, int probe, struct slopes sl
 
 bool survey_finds_jumps(const struct tape *tape)
 {
-    for (int i = 0; i < tape->body_length; i++)
-        if (tape->body[i].operation == OP_SIGN || tape->body[i].operation == OP_WRAP)
+    for (const struct instruction *code = tape->prologue; code < tape->body + tape->body_length;
+         code++)
+        if (code->operation == OP_SIGN || code->operation == OP_WRAP)
             return true;
     return false;
 }
