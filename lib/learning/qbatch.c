@@ -26,9 +26,21 @@ static int refuse_cost(const struct qbatch *batch, int k, const struct qproblem 
                   "the cost is %g at %s", batch->costs[k], text ?: "some state");
 }
 
+/* Moves each angle's setpoint by whole turns, so that the difference is the shorter way round. */
+static void wrap_setpoints(const struct qbatch *batch, const struct qproblem *problem)
+{
+    const struct rig *rig = problem->rig;
+    struct lanes *setpoints = problem->cost_slots + rig->model->first[KIND_SETPOINT];
+    for (int i = 0; i < rig->model->state_count; i++)
+        for (int k = 0; rig->model->states[i].periodic && k < LANE_COUNT; k++)
+            setpoints[i].lane[k] =
+                batch->states[k][i] - wrap_angle(batch->states[k][i] - rig->setpoint[i]);
+}
+
 int qbatch_price(struct qbatch *batch, const struct qproblem *problem, struct error *error)
 {
     put(batch, problem, problem->cost_slots);
+    wrap_setpoints(batch, problem);
     lanes_run(problem->cost_tape, problem->cost_slots);
     copy_values(batch->costs, problem->cost_slots[problem->cost_tape->outputs[0]].lane, LANE_COUNT);
     for (int k = 0; k < LANE_COUNT; k++)

@@ -11,6 +11,7 @@
 /* The defaults. */
 #define SURVEY_BATCHES 64
 #define PERIOD_SHARE 0.05    /* of its range, that the fastest state moves in a period */
+#define PERIOD_CELLS 2       /* or this many, on a coarse grid: interpolation blurs shorter moves */
 #define HORIZON_CROSSINGS 4  /* of its range, that the slowest state makes within the horizon */
 #define OFF_GRID_SPREADS 10  /* of the cost */
 #define VISITS_PER_ENTRY 200 /* in Q-learning */
@@ -43,7 +44,6 @@ static struct node *default_cost(const struct qproblem *problem)
     return node_new(NODE_TEXT, &problem->block->origin, text);
 }
 
-/* The cost sees each angle as the grid has it, so the setpoint is brought into the same turn. */
 static int prepare_lanes(struct qproblem *problem, struct error *error)
 {
     const struct model *model = problem->rig->model;
@@ -57,12 +57,7 @@ static int prepare_lanes(struct qproblem *problem, struct error *error)
     CLEANUP(dynamics_free_at_exit) struct dynamics *dynamics = dynamics_new(model, NULL);
     if (!slots || !dynamics)
         return FAIL_MEMORY(error);
-    for (int i = 0; i < model->state_count; i++) {
-        const struct axis *axis = &problem->table.grid.axes[i];
-        double middle = (axis->low + axis->high) / 2;
-        slots[model->first[KIND_SETPOINT] + i] =
-            middle + model_difference(model, i, problem->rig->setpoint[i], middle);
-    }
+    model_put(model, KIND_SETPOINT, problem->rig->setpoint, slots);
     problem->cost_slots = lanes_new(problem->cost_tape, slots);
     problem->slots = dynamics_lanes(dynamics);
     return problem->cost_slots && problem->slots ? 0 : FAIL_MEMORY(error);
@@ -107,13 +102,13 @@ static int round_ticks(double ticks)
     return decade * (ticks >= 5 * decade ? 5 : ticks >= 2 * decade ? 2 : 1);
 }
 
-static int read_period(struct qproblem *problem, double fastest, struct error *error)
+static int read_period(struct qproblem *problem, double suggested, struct error *error)
 {
     const struct rig *rig = problem->rig;
     const struct node *given = node_get(problem->block, "period");
     const struct node *controller = rig_block(rig, "controller");
     double longest = MAX_STEPS_PER_PERIOD * rig->model->step;
-    int ticks = round_ticks(lesser(PERIOD_SHARE / fastest, longest) * rig->rate);
+    int ticks = round_ticks(lesser(suggested, longest) * rig->rate);
     if (!given && node_get(controller, "table"))
         TRY(field_divisor(node_get(controller, "rate"), rig->rate, &ticks, error));
     double period = ticks * rig->period;
@@ -130,13 +125,16 @@ static int read_period(struct qproblem *problem, double fastest, struct error *e
 
 static int read_horizon(struct qproblem *problem, const double *speeds, struct error *error)
 {
-    double fastest = DBL_MIN;
+    double period = DBL_MAX;
     double slowest = DBL_MAX;
     for (int i = 0; i < problem->table.grid.axis_count; i++) {
-        fastest = greater(fastest, speeds[i]);
-        slowest = speeds[i] > 0 ? lesser(slowest, speeds[i]) : slowest;
+        if (!(speeds[i] > 0))
+            continue;
+        double cells = problem->table.grid.axes[i].nodes - 1;
+        period = lesser(period, greater(PERIOD_SHARE, PERIOD_CELLS / cells) / speeds[i]);
+        slowest = lesser(slowest, speeds[i]);
     }
-    TRY(read_period(problem, fastest, error));
+    TRY(read_period(problem, period, error));
     double loss = problem->table.period * slowest / HORIZON_CROSSINGS;
     problem->discount = rint(1000 * clamp(1 - loss, 0.9, 0.999)) / 1000;
     return field_number(NULL, node_get(problem->block, "discount"), 0, MAX_DISCOUNT,

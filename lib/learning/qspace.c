@@ -3,7 +3,7 @@
 #include "lib/config/fields.h"
 
 /* On each axis, by the number of states. Odd, so that the middle of a range is a node. */
-static const int default_nodes[GRID_MAX_AXES + 1] = {0, 401, 121, 41, 17};
+static const int default_nodes[GRID_MAX_AXES + 1] = {0, 401, 121, 41, 21};
 
 static int read_range(struct axis *axis, const struct rig *rig, int index, const struct node *range,
                       const struct node *block, struct error *error)
@@ -105,6 +105,20 @@ static int read_actions(struct qtable *table, const struct model *model, const s
     return 0;
 }
 
+static int check_setpoint(const struct grid *grid, const struct rig *rig, const struct node *block,
+                          struct error *error)
+{
+    for (int i = 0; i < grid->axis_count; i++) {
+        double point[GRID_MAX_AXES];
+        grid_node(grid, 0, point);
+        point[i] = rig->setpoint[i];
+        if (rig->targets >> i & 1 && grid_confine(grid, point))
+            return REFUSE(error, block, "widen its range", "the setpoint of '%s' is off the grid",
+                          rig->model->states[i].name);
+    }
+    return 0;
+}
+
 int qspace_read(struct qtable *table, const struct rig *rig, const struct node *block,
                 struct error *error)
 {
@@ -130,5 +144,5 @@ int qspace_read(struct qtable *table, const struct rig *rig, const struct node *
                       QTABLE_MAX_ENTRIES);
     table->grid.axis_count = model->state_count;
     grid_finish(&table->grid);
-    return 0;
+    return check_setpoint(&table->grid, rig, grid ?: block, error);
 }

@@ -2,8 +2,7 @@
 #include "lib/config/fields.h"
 #include "lib/learning/qmethods.h"
 
-#define LEAST_STEPS 100
-#define HORIZONS 1      /* that a trial lasts, of 1/(1 - discount) steps each */
+#define LEAST_STEPS 100 /* a trial lasts this many, or the horizon of 1/(1 - discount) */
 #define NEAR 0.05       /* of a state's range */
 #define LAST_SHARE 0.25 /* of the trial, in which it must stay near */
 #define RANDOM_BATCHES 4
@@ -89,7 +88,7 @@ int qtrial(const struct qproblem *problem, json_t *report, struct error *error)
 {
     const struct model *model = problem->rig->model;
     double period = problem->table.period;
-    int steps = (int)greater(LEAST_STEPS, rint(HORIZONS / (1 - problem->discount)));
+    int steps = (int)greater(LEAST_STEPS, rint(1 / (1 - problem->discount)));
     double start[GRID_MAX_AXES] = {0};
     for (int i = 0; i < model->state_count; i++)
         start[i] = clamp(0, model->states[i].min, model->states[i].max);
