@@ -10,11 +10,16 @@ test_environment = {
   'OPENBLAS_NUM_THREADS': '1',
 }
 
+trial_dep = declare_dependency(
+  link_with: static_library('trial', 'support/trial.c', dependencies: [core_dep, cmocka_dep]))
+
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
   'client': [ipc_dep],
+  'filter': [trial_dep],
   'protocol': [ipc_dep],
   'rings': [ipc_dep],
+  'tube': [trial_dep],
 }
 
 foreach name, extra : unit_tests
