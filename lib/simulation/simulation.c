@@ -2,7 +2,7 @@
 
 static void read_plant(struct simulation *simulation)
 {
-    struct ctrld_sample sample = {simulation->input.sensors, simulation->truth, 0};
+    struct ctrld_measurement sample = {simulation->input.sensors, simulation->truth, 0};
     const struct plant *plant = simulation->plant;
     simulation->input.reading =
         plant->calls->read(plant->instance, simulation->input.tick, &sample);

@@ -125,7 +125,7 @@ enum ctrld_reading {
     CTRLD_FAILED, /* a fault at once */
 };
 
-struct ctrld_sample {
+struct ctrld_measurement {
     double *sensors; /* to fill, one value a sensor */
     double *truth;   /* a simulated plant fills this too, one value a state */
     /* Starts at 0. Added to the time of the next tick, so that a device can be the time base. */
@@ -141,7 +141,7 @@ struct ctrld_plant {
     /* [setup] Opens the device, with its outputs safe; on failure, host->fail(). May be NULL. */
     int (*open)(void *instance);
     /* [rt] Takes the sample for this tick. Ticks never go back, and jump after a stall. */
-    enum ctrld_reading (*read)(void *instance, int64_t tick, struct ctrld_sample *sample);
+    enum ctrld_reading (*read)(void *instance, int64_t tick, struct ctrld_measurement *sample);
     /* [rt] Sends the inputs, after each read(). `enabled` is 0 while the loop is disarmed or has a
      * fault, and the inputs then follow their stop actions. */
     void (*write)(void *instance, const double *input, int32_t enabled);

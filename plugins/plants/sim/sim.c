@@ -78,7 +78,7 @@ static void sense(struct sim *sim, double *readings)
     }
 }
 
-static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_sample *sample)
+static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_measurement *sample)
 {
     struct sim *sim = instance;
     for (; sim->tick < tick; sim->tick++) {
