@@ -6,6 +6,9 @@
 
 #define QUAD 4
 
+/* For the helpers of a SIMD_KERNEL, so that they are compiled into each of its versions. */
+#define SIMD_INLINE static inline __attribute__((always_inline))
+
 typedef double quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(8), may_alias));
 typedef int64_t quad_bits __attribute__((vector_size(QUAD * sizeof(double))));
 

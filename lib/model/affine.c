@@ -7,11 +7,9 @@
 /* The same for a radius, which sums up to a term for each symbol. */
 #define SUM_ROUNDING (1 + 0x1p-40)
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* result = centre + alpha (a - its centre) + beta (b - its centre), give or take `local`. */
-INLINE void combine(struct affine *affine, int result, double centre, double alpha, int a,
-                    double beta, int b, double local)
+SIMD_INLINE void combine(struct affine *affine, int result, double centre, double alpha, int a,
+                         double beta, int b, double local)
 {
     int width = affine->width;
     const struct affine_form first = affine->forms[a];
@@ -41,8 +39,10 @@ static void flatten(struct affine *affine, int result)
 }
 
 /* Where the curvature is too strong for planes to help, the plain interval is the tighter. */
-INLINE void keep_tighter(struct affine *affine, int result)
+SIMD_INLINE void keep_tighter(struct affine *affine, int result)
 {
+    if (!affine->ranged)
+        return;
     const struct affine_form *form = &affine->forms[result];
     struct interval range = affine->ranges[result];
     if (!(2 * form->error <= range.high - range.low + 0x1p-36 * fabs(form->centre)) &&
@@ -175,7 +175,7 @@ static void wrap(struct affine *affine, const struct instruction *code)
 }
 
 /* y(c + d) = y + y' d - y d^2/2, give or take |d|^3/6, for the sine and for the cosine. */
-INLINE void wave(struct affine *affine, int result, int a, double value, double slope)
+SIMD_INLINE void wave(struct affine *affine, int result, int a, double value, double slope)
 {
     double radius = affine->forms[a].radius;
     double quarter = 0.25 * radius * radius;
@@ -185,14 +185,16 @@ INLINE void wave(struct affine *affine, int result, int a, double value, double 
 }
 
 /* With q the quotient of the centres: a/b = q + (da - q db)/b, and 1/b is near 1/(its centre). */
-INLINE void divide(struct affine *affine, const struct instruction *code)
+SIMD_INLINE void divide(struct affine *affine, const struct instruction *code)
 {
     const struct affine_form b = affine->forms[code->b];
     double inverse = 1 / b.centre;
     double quotient = affine->forms[code->a].centre * inverse;
     combine(affine, code->result, quotient, inverse, code->a, -quotient * inverse, code->b, 0);
     struct interval range = affine->ranges[code->b];
-    double least = greater(greater(range.low, -range.high), fabs(b.centre) - b.radius);
+    double least = fabs(b.centre) - b.radius;
+    if (affine->ranged)
+        least = greater(greater(range.low, -range.high), least);
     struct affine_form *form = &affine->forms[code->result];
     double rest = least > 0 ? form->radius * b.radius / least * SUM_ROUNDING : NAN;
     form->error += rest;
@@ -304,7 +306,13 @@ struct affine *affine_new(const struct model *model, const struct tape *tape)
             set_symbol(affine, symbol++, slot);
         else
             flatten(affine, slot);
+    affine->ranged = affine->smooth = true;
     run(affine, tape->prologue);
+    const unsigned smooth = 1U << OP_NEGATE | 1U << OP_ADD | 1U << OP_SUBTRACT | 1U << OP_MULTIPLY |
+                            1U << OP_SQUARE | 1U << OP_DIVIDE | 1U << OP_SIN | 1U << OP_COS |
+                            1U << OP_SINCOS;
+    for (int i = 0; i < tape->body_length; i++)
+        affine->smooth &= smooth >> tape->body[i].operation & 1;
     return affine;
 }
 
@@ -321,16 +329,21 @@ void affine_free(struct affine *affine)
 }
 
 bool affine_evaluate(struct affine *affine, const struct interval *states,
-                     const struct interval *inputs)
+                     const struct interval *inputs, bool small)
 {
-    interval_evaluate(affine->model, affine->tape, affine->ranges, states, inputs);
-    for (int slot = 0; slot < affine->model->first[KIND_DISTURBANCE]; slot++)
+    int n = affine->model->state_count;
+    for (int slot = 0; slot < n + affine->model->input_count; slot++) {
+        affine->ranges[slot] = slot < n ? states[slot] : inputs[slot - n];
         set_symbol(affine, slot, slot);
+    }
+    affine->ranged = !(small && affine->smooth);
+    if (affine->ranged)
+        interval_run(affine->tape, affine->tape->body, affine->ranges);
     run(affine, affine->tape->body);
     for (int i = 0; i < affine->tape->output_count; i++) {
         const struct affine_form *form = affine_output(affine, i);
         if (!(fabs(form->centre) + form->radius < INTERVAL_HUGE))
-            return false;
+            return !affine->ranged && affine_evaluate(affine, states, inputs, false);
     }
     return true;
 }

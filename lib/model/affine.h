@@ -25,15 +25,18 @@ struct affine {
     struct affine_form *forms; /* by slot */
     double *slopes;
     struct interval *ranges;
+    bool smooth; /* the body has only arithmetic, sines and cosines, which need no ranges */
+    bool ranged; /* the ranges are those of the current box */
 };
 
 /* [setup] NULL if memory runs out. */
 struct affine *affine_new(const struct model *model, const struct tape *tape);
 void affine_free(struct affine *affine);
 
-/* [rt] False if some output is unbounded or undefined somewhere in the box. */
+/* [rt] False if some output is unbounded or undefined somewhere in the box. For a box that the
+ * caller knows to be `small`, it saves time where it can at some cost in tightness. */
 bool affine_evaluate(struct affine *affine, const struct interval *states,
-                     const struct interval *inputs);
+                     const struct interval *inputs, bool small);
 
 /* [rt] */
 static inline const struct affine_form *affine_output(const struct affine *affine, int output)

@@ -16,7 +16,7 @@
 /* ctrld's own plugins lie at a fixed place relative to its programs, built or installed. */
 static int find_directory(char directory[PATH_MAX], struct error *error)
 {
-    static const char *const places[] = {CTRLD_PLUGINS_FROM_BINDIR, "../plugins"};
+    static const char *const places[] = {CTRLD_PLUGINS_FROM_BINDIR, "../plugins", "../../plugins"};
     char program[PATH_MAX];
     if (!realpath("/proc/self/exe", program))
         return FAIL(error, -EIO, "cannot find this program's own file: %m");

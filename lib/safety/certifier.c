@@ -244,7 +244,7 @@ const struct certificate *certify(struct certifier *certifier,
                                   const struct certify_request *request)
 {
     struct certificate *certificate = certifier->certificate;
-    certifier->steps_rolled = 0;
+    certifier->steps_rolled = certifier->terminal_hint = 0;
     certificate->hint.share = request->hint.share;
     bool granted = try_wanted(certifier, request);
     if (!granted) {

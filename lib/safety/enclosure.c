@@ -1,5 +1,7 @@
 #include "lib/safety/enclosure.h"
 
+#include "lib/math/simd.h"
+
 #define MAX_ATTEMPTS 12
 #define GROWTH 0.1 /* by which a guess at the region overshoots */
 /* Covers the rounding of the sums here, and the error of a plant that is simulated with RK4. */
@@ -41,13 +43,13 @@ static void allow_for_euler(struct enclosure *enclosure)
             step * dot_bound(affine_slopes(enclosure->affine, i), enclosure->speed, filter->states);
 }
 
-bool enclosure_linearise(struct enclosure *enclosure, const struct interval *region,
-                         const struct interval *inputs)
+static bool linearise(struct enclosure *enclosure, const struct interval *region,
+                      const struct interval *inputs, bool small)
 {
     const struct filter *filter = enclosure->filter;
     struct affine *affine = enclosure->affine;
     int known = filter->states + filter->inputs;
-    enclosure->valid = affine_evaluate(affine, region, inputs);
+    enclosure->valid = affine_evaluate(affine, region, inputs, small);
     if (!enclosure->valid)
         return false;
     for (int i = 0; i < filter->states; i++) {
@@ -70,8 +72,14 @@ bool enclosure_linearise(struct enclosure *enclosure, const struct interval *reg
     return true;
 }
 
+bool enclosure_linearise(struct enclosure *enclosure, const struct interval *region,
+                         const struct interval *inputs)
+{
+    return linearise(enclosure, region, inputs, false);
+}
+
 /* At least the integral of exp(slope s) from 0 to `duration`. */
-static double integral(double slope, double duration)
+static inline double integral(double slope, double duration)
 {
     double exponent = slope * duration;
     if (fabs(exponent) < 0.05)
@@ -80,25 +88,28 @@ static double integral(double slope, double duration)
 }
 
 /* One sweep of Picard's iteration: where each state can go from `start`, while the other states and
- * the inputs are within middle +- radius. A state's effect on itself is solved exactly, so that a
- * fast, stable one does not inflate the region. */
-static void sweep(const struct enclosure *enclosure, const struct interval *start,
-                  const double *offset, const double *radius, double duration,
-                  struct interval *region)
+ * the inputs are within middle + offset +- radius. A state's effect on itself is solved exactly, so
+ * that a fast, stable one does not inflate the region. The arrays are padded to QUADs. */
+SIMD_KERNEL static void sweep(const struct enclosure *enclosure, const struct interval *start,
+                              const double *offset, const double *radius, double duration,
+                              struct interval *region)
 {
     const struct filter *filter = enclosure->filter;
     int known = filter->states + filter->inputs;
     for (int i = 0; i < filter->states; i++) {
         const double *slopes = affine_slopes(enclosure->affine, i);
-        double own = slopes[i];
-        double rate = enclosure->rate[i];
-        double spread = enclosure->doubt[i];
-        for (int j = 0; j < known; j++) {
-            double slope = j == i ? 0 : slopes[j];
-            rate += slope * offset[j];
-            spread += fabs(slope) * radius[j];
+        quad rates = {0};
+        quad spreads = {0};
+        for (int j = 0; j < known; j += QUAD) {
+            quad_bits column = (quad_bits){0, 1, 2, 3} + j;
+            quad others = (quad)((quad_bits)QUAD_AT(slopes + j) & (column != i) & (column < known));
+            rates += others * QUAD_AT(offset + j);
+            spreads += QUAD_ABS(others) * QUAD_AT(radius + j);
         }
+        double own = slopes[i];
+        double rate = enclosure->rate[i] + QUAD_SUM(rates);
         double middle = enclosure->affine->middle[i];
+        double spread = enclosure->doubt[i] + QUAD_SUM(spreads);
         double time = integral(own, duration);
         double fall = lesser(0, rate - spread + own * (start[i].low - middle));
         double rise = greater(0, rate + spread + own * (start[i].high - middle));
@@ -119,8 +130,9 @@ static void guess(const struct enclosure *enclosure, const struct interval *star
 {
     const struct filter *filter = enclosure->filter;
     int n = filter->states;
-    double offset[MAX_POINT];
-    double radius[MAX_POINT];
+    double offset[MAX_POINT + QUAD];
+    double radius[MAX_POINT + QUAD];
+    QUAD_AT(offset + n + filter->inputs) = QUAD_AT(radius + n + filter->inputs) = (quad){0};
     for (int round = 0; round < 2; round++) {
         for (int j = 0; j < (round == 0 ? n + filter->inputs : n); j++) {
             struct interval range = j < n ? region[j] : inputs[j - n];
@@ -141,7 +153,7 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
     struct interval tried[MAX_STATES];
     for (int i = 0; i < n; i++)
         from[i] = region[i] = within_stops(model, i, start[i]);
-    if (!enclosure->valid && !enclosure_linearise(enclosure, from, inputs))
+    if (!enclosure->valid && !linearise(enclosure, from, inputs, true))
         return false;
     guess(enclosure, from, inputs, duration, region);
 
@@ -153,7 +165,7 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
             tried[i] =
                 within_stops(model, i, (struct interval){range.low - more, range.high + more});
         }
-        if (!enclosure_linearise(enclosure, tried, inputs))
+        if (!linearise(enclosure, tried, inputs, true))
             return false;
         sweep(enclosure, from, no_offset, enclosure->affine->radius, duration, region);
         bool holds = true;

@@ -20,7 +20,9 @@ struct terminal {
     double late_gain[MAX_INPUTS * MAX_POINT]; /* added for each second by which a sample is late */
     double reach[MAX_POINT]; /* from the centre: bounds the point at all times, between steps too */
     int row_count;
-    double *rows; /* |row . (point - centre)| <= bound: each row is followed by its bound */
+    /* The faces are |row . (point - centre)| <= 1. The rows lie in blocks of QUAD, interleaved
+     * entry by entry, and the last block is filled up with zeros. */
+    double *rows;
 };
 
 struct filter {

@@ -30,10 +30,8 @@ struct series {
 };
 
 /* result = factor * a b, for `rows` rows of a. */
-static inline __attribute__((always_inline)) void multiply(double *result, const double *a,
-                                                           int a_stride, double *const *b_rows,
-                                                           int rows, int inner, int width,
-                                                           double factor)
+SIMD_INLINE void multiply(double *result, const double *a, int a_stride, double *const *b_rows,
+                          int rows, int inner, int width, double factor)
 {
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < width; j += QUAD) {
@@ -45,7 +43,7 @@ static inline __attribute__((always_inline)) void multiply(double *result, const
 }
 
 /* Finds `sizes`, no less than the speeds, that |A| h stretches little. Returns by how much. */
-static double find_stretch(const struct enclosure *enclosure, int n, double h, double *sizes)
+SIMD_INLINE double find_stretch(const struct enclosure *enclosure, int n, double h, double *sizes)
 {
     for (int i = 0; i < n; i++)
         sizes[i] = enclosure->speed[i] + INTERVAL_TINY;
@@ -63,10 +61,8 @@ static double find_stretch(const struct enclosure *enclosure, int n, double h, d
     }
 }
 
-static inline __attribute__((always_inline)) bool sum_series(struct series *series,
-                                                             const struct enclosure *enclosure,
-                                                             double *const *slopes, double h,
-                                                             struct arena arena)
+SIMD_INLINE bool sum_series(struct series *series, const struct enclosure *enclosure,
+                            double *const *slopes, double h, struct arena arena)
 {
     int n = series->order;
     int stride = series->stride;
@@ -102,9 +98,9 @@ static inline __attribute__((always_inline)) bool sum_series(struct series *seri
 }
 
 /* `effects` is P times the slopes: states x symbols. */
-static void map_tube(struct tube *tube, const struct enclosure *enclosure,
-                     const struct series *series, const double *effects, const struct drive *drives,
-                     struct arena arena)
+SIMD_INLINE void map_tube(struct tube *tube, const struct enclosure *enclosure,
+                          const struct series *series, const double *effects,
+                          const struct drive *drives, struct arena arena)
 {
     const struct affine *affine = enclosure->affine;
     int n = enclosure->filter->states;
@@ -135,9 +131,9 @@ static void map_tube(struct tube *tube, const struct enclosure *enclosure,
     tube_map(tube, 0, n, weights, tube->rows);
 }
 
-static void add_uncertainty(struct tube *tube, const struct enclosure *enclosure,
-                            const struct series *series, const double *effects,
-                            const struct drive *drives, double h)
+SIMD_INLINE void add_uncertainty(struct tube *tube, const struct enclosure *enclosure,
+                                 const struct series *series, const double *effects,
+                                 const struct drive *drives, double h)
 {
     const struct affine *affine = enclosure->affine;
     int n = enclosure->filter->states;

@@ -177,13 +177,23 @@ bool prover_survey(struct prover *prover, const double *gain, const double *reac
     return true;
 }
 
+struct face_list {
+    double *rows; /* each is followed by its bound */
+    int count;
+};
+
+static void face_list_close(struct face_list *list)
+{
+    free(list->rows);
+}
+
 /* Adds a face to the set. One that is nearly the last of its family only tightens that one, so the
  * set that is kept lies within the set that is proved. `last` is that face's row, or -1. */
-static bool keep_face(struct terminal *terminal, int *last, double *floor, const double *face,
+static bool keep_face(struct face_list *list, int *last, double *floor, const double *face,
                       double bound, const double *box, int point)
 {
     if (*last >= 0) {
-        double *row = terminal->rows + *last * (point + 1);
+        double *row = list->rows + *last * (point + 1);
         double merged = bound;
         for (int j = 0; j < point; j++)
             merged -= fabs(face[j] - row[j]) * box[j];
@@ -192,12 +202,11 @@ static bool keep_face(struct terminal *terminal, int *last, double *floor, const
             return true;
         }
     }
-    double *rows =
-        reallocarray(terminal->rows, terminal->row_count + 1, (point + 1) * sizeof *rows);
+    double *rows = reallocarray(list->rows, list->count + 1, (point + 1) * sizeof *rows);
     if (!rows)
         return false;
-    terminal->rows = rows;
-    *last = terminal->row_count++;
+    list->rows = rows;
+    *last = list->count++;
     *floor = bound * (1 - MERGE_LOSS);
     copy_values(rows + *last * (point + 1), face, point);
     rows[*last * (point + 1) + point] = bound * ROUNDING;
@@ -222,6 +231,7 @@ double prover_prove(struct prover *prover, const double *gain, const double *rea
         last[face] = -1;
     }
 
+    CLEANUP(face_list_close) struct face_list list = {0};
     double crowding[PROBE_COUNT] = {0}; /* the inverse of the extent */
     for (int power = 0;; power++) {
         double left[MAX_REACH + MAX_INPUTS];
@@ -236,7 +246,7 @@ double prover_prove(struct prover *prover, const double *gain, const double *rea
                                          dot_bound(row, bounds, point) <= left[face] * ROUNDING);
             closed &= implied;
             if (terminal && !implied &&
-                !keep_face(terminal, power > 1 ? &last[face] : &(int){-1}, &floors[face], row,
+                !keep_face(&list, power > 1 ? &last[face] : &(int){-1}, &floors[face], row,
                            left[face], bounds, point))
                 return -INFINITY;
         }
@@ -251,6 +261,8 @@ double prover_prove(struct prover *prover, const double *gain, const double *rea
                 crowding[j] = greater(crowding[j], fabs(along[j]) * inverse);
         }
     }
+    if (terminal && !terminal_set_rows(terminal, list.rows, list.count, point))
+        return -INFINITY;
     double size = 0;
     for (int j = 0; j < PROBE_COUNT; j++)
         size -= log(crowding[j]) / PROBE_COUNT;

@@ -2,6 +2,8 @@
  */
 #include "lib/safety/terminal.h"
 
+#include "lib/math/simd.h"
+
 void terminal_free(struct terminal *terminal)
 {
     if (!terminal)
@@ -23,18 +25,57 @@ void terminal_box(const struct filter *filter, const double *centre, const doubl
     }
 }
 
-/* How much of a row's bound the tube's centre leaves for its generators. */
-static double slack_of(const double *row, const double *offset, int size)
+bool terminal_set_rows(struct terminal *terminal, const double *faces, int count, int size)
 {
-    return row[size] - fabs(dot(row, offset, size));
+    terminal->row_count = count;
+    terminal->rows = calloc((size_t)round_up(count, QUAD) * size, sizeof *terminal->rows);
+    for (int k = 0; terminal->rows && k < count; k++)
+        for (int j = 0; j < size; j++)
+            terminal->rows[(k / QUAD * size + j) * QUAD + k % QUAD] =
+                faces[k * (size + 1) + j] / faces[k * (size + 1) + size];
+    return terminal->rows;
 }
 
-/* The tube's box often settles a row; failing that, its generators do. */
-static bool row_holds(const double *row, const struct tube *tube, const double *offset)
+static bool row_holds(const struct terminal *terminal, int index, const struct tube *tube,
+                      const double *offset)
 {
-    double slack = slack_of(row, offset, tube->rows);
-    return slack >= 0 && (dot_bound(row, tube->radius, tube->rows) <= slack ||
-                          tube_support(tube, row, tube->rows) <= slack);
+    int size = tube->rows;
+    double row[MAX_POINT];
+    for (int j = 0; j < size; j++)
+        row[j] = terminal->rows[(index / QUAD * size + j) * QUAD + index % QUAD];
+    double slack = 1 - fabs(dot(row, offset, size));
+    return slack >= 0 && tube_support(tube, row, size) <= slack;
+}
+
+/* The first row from `first` on that the tube's box does not settle; `row_count` if there is none.
+ * Or, if `worst`, the one that it breaks the most. */
+SIMD_KERNEL static int scan(const struct terminal *terminal, int first, const double *offset,
+                            const double *radius, int size, bool worst)
+{
+    int found = terminal->row_count;
+    double limit = 1;
+    for (int k = first / QUAD * QUAD; k < terminal->row_count; k += QUAD) {
+        quad along = {0};
+        quad spread = {0};
+        for (int j = 0; j < size; j++) {
+            quad entries = QUAD_AT(terminal->rows + k * size + j * QUAD);
+            along += entries * offset[j];
+            spread += QUAD_ABS(entries) * radius[j];
+        }
+        quad reach = QUAD_ABS(along) + spread;
+        quad_bits within = reach <= limit;
+        if (within[0] & within[1] & within[2] & within[3])
+            continue;
+        for (int lane = 0; lane < QUAD; lane++) {
+            if (reach[lane] <= limit || k + lane < first)
+                continue;
+            found = k + lane;
+            limit = reach[lane];
+            if (!worst)
+                return found;
+        }
+    }
+    return found;
 }
 
 bool terminal_holds(const struct terminal *terminal, const struct tube *tube, const double *centre,
@@ -47,25 +88,17 @@ bool terminal_holds(const struct terminal *terminal, const struct tube *tube, co
         if (!(fabs(offset[i]) + tube->radius[i] <= terminal->reach[i]))
             return false;
     }
-    if (!row_holds(terminal->rows + *hint * (size + 1), tube, offset))
+    if (!row_holds(terminal, *hint, tube, offset))
         return false;
 
-    /* The row with the least slack is the one that will fail for longest. */
-    double least = INFINITY;
-    for (int k = 0; k < terminal->row_count; k++) {
-        const double *row = terminal->rows + k * (size + 1);
-        double slack = slack_of(row, offset, size) / row[size];
-        if (slack < least) {
-            least = slack;
-            *hint = k;
-        }
-    }
-    if (!row_holds(terminal->rows + *hint * (size + 1), tube, offset))
-        return false;
-    for (int k = 0; k < terminal->row_count; k++)
-        if (!row_holds(terminal->rows + k * (size + 1), tube, offset)) {
-            *hint = k;
+    /* The row that the box breaks the most is the likeliest to fail, now and at the next steps. */
+    int row = scan(terminal, 0, offset, tube->radius, size, true);
+    for (int next = 0; row < terminal->row_count; next = row + 1) {
+        if (!row_holds(terminal, row, tube, offset)) {
+            *hint = row;
             return false;
         }
+        row = scan(terminal, next, offset, tube->radius, size, false);
+    }
     return true;
 }

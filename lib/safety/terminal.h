@@ -10,6 +10,10 @@ int terminal_find(const struct filter *filter, const struct gains *gains,
                   struct terminal **terminal, struct error *error);
 void terminal_free(struct terminal *terminal);
 
+/* [setup] Stores `count` faces, each `size` entries and then its bound. False if memory runs out.
+ */
+bool terminal_set_rows(struct terminal *terminal, const double *faces, int count, int size);
+
 /* [rt] Whether the whole tube lies in the set, moved to `centre`. `*hint` starts at zero and
  * remembers the row that last failed: it changes the time taken, never the answer. */
 bool terminal_holds(const struct terminal *terminal, const struct tube *tube, const double *centre,

@@ -131,31 +131,29 @@ void tube_shift(struct tube *tube, int count)
     }
 }
 
-/* Hoare's selection. It reorders the values. */
-static double median(double *values, int count)
+/* A size that at least half of the generators are no larger than, and not many more. Sizes are at
+ * most the number of rows, and are counted in classes of a quarter of an octave. */
+static double middle_size(const double *sizes, int count)
 {
-    int middle = count / 2;
-    for (int low = 0, high = count - 1; low < high;) {
-        double pivot = values[middle];
-        int i = low;
-        int j = high;
-        while (i <= j) {
-            while (values[i] < pivot)
-                i++;
-            while (pivot < values[j])
-                j--;
-            if (i <= j) {
-                double kept = values[i];
-                values[i++] = values[j];
-                values[j--] = kept;
-            }
-        }
-        if (j < middle)
-            low = i;
-        if (middle < i)
-            high = j;
+    enum {
+        CLASSES = 256,
+        CLASS_SHIFT = 50,                  /* leaves the exponent and two bits */
+        TOP_CLASS = ((1023 + 8) << 2) - 1, /* just below 256 */
+    };
+    int counts[CLASSES] = {0};
+    for (int k = 0; k < count; k++) {
+        int64_t bits;
+        memcpy(&bits, &sizes[k], sizeof bits);
+        int64_t below_top = TOP_CLASS - (bits >> CLASS_SHIFT);
+        counts[below_top < 0 ? 0 : below_top < CLASSES ? below_top : CLASSES - 1]++;
     }
-    return values[middle];
+    int class = CLASSES;
+    for (int seen = 0; 2 * seen < count;)
+        seen += counts[--class];
+    int64_t bits = (int64_t)(TOP_CLASS - class + 1) << CLASS_SHIFT;
+    double size;
+    memcpy(&size, &bits, sizeof size);
+    return size;
 }
 
 SIMD_KERNEL static void measure(const struct tube *tube, double *sizes)
@@ -168,28 +166,25 @@ SIMD_KERNEL static void measure(const struct tube *tube, double *sizes)
     }
 }
 
-/* Moves the generators of no more than the median size to the spare rows. Returns how many. */
+/* Moves the generators of the smaller half to the spare rows. Returns how many. */
 static int split(struct tube *tube)
 {
     /* The last spare row is free: the tube is reduced between the steps of a plan. */
     double *sizes = tube->spare[tube->rows];
     measure(tube, sizes);
-    copy_values(tube->spare[0], sizes, tube->count);
-    double threshold = median(tube->spare[0], tube->count);
+    double threshold = middle_size(sizes, tube->count);
     int kept = 0;
     int moved = 0;
+    for (int k = 0; k < tube->count; k++) {
+        bool large = sizes[k] > threshold;
+        for (int i = 0; i < tube->rows; i++)
+            tube->spare[i][moved] = tube->row[i][kept] = tube->row[i][k];
+        kept += large;
+        moved += !large;
+    }
     for (int i = 0; i < tube->rows; i++) {
-        double *row = tube->row[i];
-        double *spare = tube->spare[i];
-        kept = moved = 0;
-        for (int k = 0; k < tube->count; k++) {
-            bool large = sizes[k] > threshold;
-            spare[moved] = row[kept] = row[k];
-            kept += large;
-            moved += !large;
-        }
-        zero_values(row + kept, round_up(kept, BLOCK) - kept);
-        zero_values(spare + moved, round_up(moved, BLOCK) - moved);
+        zero_values(tube->row[i] + kept, round_up(kept, BLOCK) - kept);
+        zero_values(tube->spare[i] + moved, round_up(moved, BLOCK) - moved);
     }
     tube->count = kept;
     return moved;

@@ -18,3 +18,6 @@ benchmark('ring', executable('bench_ring', 'ring.c', dependencies: [bench_dep, i
 
 benchmark('model', executable('bench_model', 'model.c', dependencies: [bench_dep, core_dep]),
   args: files('../../config/cartpole.yaml', 'quadrotor.yaml'), timeout: 120)
+
+benchmark('loop', executable('bench_loop', 'loop.c', dependencies: [bench_dep, core_dep, ipc_dep]),
+  args: files('../../config/cartpole.yaml'), depends: plugins, timeout: 120)
