@@ -151,3 +151,11 @@ int reply_error(int socket, const char *text, bool bad_input)
                                    string ? string : ascii_string(text), "bad_input", bad_input);
     return reply ? message_send(socket, reply, -1) : -ENOMEM;
 }
+
+bool message_is_strings(const json_t *member)
+{
+    for (size_t i = 0; i < json_array_size(member); i++)
+        if (!json_is_string(json_array_get(member, i)))
+            return false;
+    return json_is_array(member) && json_array_size(member) <= MESSAGE_MAX_STRINGS;
+}

@@ -1,0 +1,64 @@
+#include "daemon/certifier_thread.h"
+
+#include "daemon/clock.h"
+
+struct certifier_thread {
+    struct certifier *certifier;
+    pthread_t thread;
+    atomic_bool ending;
+    /* While these two differ, the request and the certificate belong to the thread. */
+    atomic_uint asked;
+    atomic_uint answered;
+    struct certify_request request;
+    const struct certificate *certificate;
+};
+
+static void *run(void *argument)
+{
+    struct certifier_thread *self = argument;
+    pthread_setname_np(pthread_self(), "ctrld-certify");
+    for (unsigned served = 0;; self->answered = ++served) {
+        while (self->asked == served)
+            futex_wait(&self->asked, served, NEVER);
+        if (self->ending)
+            return NULL;
+        self->certificate = certify(self->certifier, &self->request);
+    }
+}
+
+int certifier_thread_new(const struct filter *filter, const struct placement *placement,
+                         struct certifier_thread **result, struct error *error)
+{
+    CLEANUP(certifier_free_at_exit) struct certifier *certifier = certifier_new(filter);
+    CLEANUP(free_at_exit) struct certifier_thread *self = calloc(1, sizeof *self);
+    if (!self || !certifier)
+        return FAIL_MEMORY(error);
+    TRY(realtime_start(placement, RANK_CERTIFIER, run, self, &self->thread, error));
+    self->certifier = TAKE(certifier);
+    *result = TAKE(self);
+    return 0;
+}
+
+void certifier_thread_free(struct certifier_thread *self)
+{
+    if (!self)
+        return;
+    self->ending = true;
+    futex_post(&self->asked, self->asked + 1);
+    pthread_join(self->thread, NULL);
+    certifier_free(self->certifier);
+    free(self);
+}
+
+void certifier_thread_ask(struct certifier_thread *self, const struct certify_request *request)
+{
+    if (self->asked != self->answered)
+        return;
+    self->request = *request;
+    futex_post(&self->asked, self->asked + 1);
+}
+
+const struct certificate *certifier_thread_answer(const struct certifier_thread *self)
+{
+    return self->asked == self->answered ? self->certificate : NULL;
+}

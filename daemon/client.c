@@ -1,0 +1,137 @@
+#include "daemon/client.h"
+
+#include <poll.h>
+
+#include "daemon/daemon.h"
+#include "daemon/requests.h"
+#include "daemon/setpoints.h"
+#include "ipc/message.h"
+
+/* Well under the usual limit of 1024 descriptors, so that a `stop` can always connect. */
+#define MAX_CLIENTS 256
+
+struct client *client_hold(struct client *client)
+{
+    if (client)
+        client->references++;
+    return client;
+}
+
+void client_release(struct client *client)
+{
+    if (client && --client->references == 0)
+        free(client);
+}
+
+void client_close(struct client *client)
+{
+    struct daemon *daemon = client->daemon;
+    struct client **link = &daemon->clients;
+    while (*link != client)
+        link = &(*link)->next;
+    *link = client->next;
+    for (int i = 0; i < daemon->loop_count; i++)
+        setpoints_release(daemon->loops[i], client);
+    sd_event_source_disable_unref(client->source);
+    close(client->socket);
+    client->socket = -1;
+    client_release(client);
+}
+
+bool client_is_connected(const struct client *client)
+{
+    return client->socket >= 0 && poll(&(struct pollfd){client->socket, 0, 0}, 1, 0) == 0;
+}
+
+/* A hang-up shows only after all that was sent before it. */
+static void serve(struct client *client)
+{
+    json_auto_t *request = NULL;
+    int result = request_receive(client->socket, &request);
+    if (result < 0)
+        client_close(client);
+    if (result <= 0)
+        return;
+    client->unanswered++;
+    requests_serve(client, request);
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *argument)
+{
+    (void)source, (void)fd, (void)events;
+    struct client *client = argument;
+    struct daemon *daemon = client->daemon;
+    serve(client);
+    daemon_attend(daemon);
+    return 0;
+}
+
+static bool is_idle(const struct client *client)
+{
+    for (int i = 0; i < client->daemon->loop_count; i++)
+        if (client->daemon->loops[i]->lease_holder == client)
+            return false;
+    return !client->unanswered && poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 0;
+}
+
+/* A newcomer may bring a stop, so it is the oldest idle connection that has to go. */
+static void make_room(struct daemon *daemon)
+{
+    int count = 0;
+    for (const struct client *client = daemon->clients; client; client = client->next)
+        count++;
+    struct client *oldest = count >= MAX_CLIENTS ? daemon->clients : NULL;
+    while (oldest && !is_idle(oldest))
+        oldest = oldest->next;
+    if (oldest)
+        client_close(oldest);
+}
+
+void client_accept(struct daemon *daemon, int listener)
+{
+    make_room(daemon);
+    CLEANUP(close_at_exit) int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    CLEANUP(free_at_exit) struct client *client = calloc(1, sizeof *client);
+    socklen_t size = sizeof client->peer;
+    if (socket < 0 || !client ||
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &client->peer, &size) < 0 ||
+        sd_event_add_io(daemon->event, &client->source, socket, EPOLLIN, on_readable, client) < 0)
+        return;
+    client->daemon = daemon;
+    client->references = 1;
+    client->socket = socket;
+    socket = -1;
+    struct client **link = &daemon->clients;
+    while (*link)
+        link = &(*link)->next;
+    *link = TAKE(client);
+}
+
+/* A client that cannot take its reply is cut off; its own event then closes it. */
+static void after_sending(struct client *client, int result)
+{
+    client->unanswered--;
+    if (result < 0)
+        shutdown(client->socket, SHUT_RDWR);
+}
+
+void client_reply(struct client *client, json_t *fields, int descriptor)
+{
+    if (client->socket >= 0)
+        after_sending(client, reply_ok(client->socket, fields, descriptor));
+    else
+        json_decref(fields);
+}
+
+void client_reply_tick(struct client *client, int64_t tick)
+{
+    client_reply(client, json_pack("{s:I}", "tick", (json_int_t)tick), -1);
+}
+
+void client_refuse(struct client *client, int result, const struct error *error)
+{
+    char text[ERROR_TEXT_SIZE];
+    if (client->socket >= 0)
+        after_sending(client,
+                      reply_error(client->socket, error_text(error, text), result == -EINVAL));
+}

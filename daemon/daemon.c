@@ -1,0 +1,197 @@
+#include "daemon/daemon.h"
+
+#include <sched.h>
+#include <signal.h>
+
+#include "daemon/background.h"
+#include "daemon/clock.h"
+#include "daemon/log.h"
+#include "daemon/requests.h"
+
+/* A tick makes no system call to wake the main thread, so that one looks: often while a client
+ * waits, and otherwise just enough for the log. */
+#define BUSY_INTERVAL_US 250
+#define IDLE_INTERVAL_US 20000
+
+/* s: beyond what the stop actions should take, and in all. */
+#define CLOSING_MARGIN 2.0
+#define CLOSING_LIMIT 60.0
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+static bool have_ended(const struct daemon *daemon)
+{
+    for (int i = 0; i < daemon->loop_count; i++)
+        if (!daemon->loops[i]->mailbox.ended)
+            return false;
+    return true;
+}
+
+void daemon_attend(struct daemon *daemon)
+{
+    bool busy = requests_attend(daemon) || daemon->closing_deadline;
+    for (int i = 0; i < daemon->loop_count; i++)
+        busy |= loop_attend(daemon->loops[i]);
+    if (daemon->closing_deadline && (have_ended(daemon) || clock_now() > daemon->closing_deadline))
+        sd_event_exit(daemon->event, 0);
+    sd_event_source_set_time(daemon->timer,
+                             clock_now() / 1000 + (busy ? BUSY_INTERVAL_US : IDLE_INTERVAL_US));
+}
+
+static int on_timer(sd_event_source *source, uint64_t time, void *daemon)
+{
+    (void)source, (void)time;
+    daemon_attend(daemon);
+    return 0;
+}
+
+static int on_connection(sd_event_source *source, int fd, uint32_t events, void *daemon)
+{
+    (void)source, (void)events;
+    client_accept(daemon, fd);
+    return 0;
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *argument)
+{
+    (void)source;
+    struct daemon *daemon = argument;
+    if (daemon->closing_deadline)
+        return 0;
+    double time = 0;
+    for (int i = 0; i < daemon->loop_count; i++)
+        time = greater(time, loop_close(daemon->loops[i]));
+    daemon->closing_deadline =
+        clock_now() + (int64_t)(lesser(time + CLOSING_MARGIN, CLOSING_LIMIT) * SECOND);
+    log_line(LOG_INFO, NULL, "SIG%s: running the stop actions",
+             sigabbrev_np((int)signal->ssi_signo));
+    daemon_attend(daemon);
+    return 0;
+}
+
+/* Before any thread starts. Ctrl-Z would freeze a plant with its last input. */
+static void take_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (int i = 0; i < LENGTH(ending_signals); i++)
+        sigaddset(&set, ending_signals[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+static bool is_asked_to_end(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (int i = 0; i < LENGTH(ending_signals); i++)
+        if (sigismember(&pending, ending_signals[i]))
+            return true;
+    return false;
+}
+
+static int add_sources(struct daemon *daemon)
+{
+    sd_event *event = daemon->event;
+    for (int i = 0; i < LENGTH(ending_signals); i++)
+        TRY(sd_event_add_signal(event, NULL, ending_signals[i], on_signal, daemon));
+    TRY(sd_event_add_io(event, NULL, daemon->listener.socket, EPOLLIN, on_connection, daemon));
+    TRY(sd_event_add_time(event, &daemon->timer, CLOCK_MONOTONIC, 0, 1, on_timer, daemon));
+    return sd_event_source_set_enabled(daemon->timer, SD_EVENT_ON);
+}
+
+static int add_loop(struct daemon *daemon, const char *path, const struct options *options,
+                    struct error *error)
+{
+    CLEANUP(rig_free_at_exit) struct rig *rig = NULL;
+    TRY(rig_load(path, options->sets, options->set_count, &rig, error));
+    const struct node *name = rig_block(rig, "name");
+    for (int i = 0; i < daemon->loop_count; i++)
+        if (strcmp(daemon->loops[i]->rig->name, rig->name) == 0)
+            return REFUSE(error, name ? name : rig->document, "give each rig its own 'name'",
+                          "%s already has a loop named '%s'", options->rigs[i], rig->name);
+    TRY(loop_new(TAKE(rig), daemon->event, options->load_timeout,
+                 &daemon->loops[daemon->loop_count], error));
+    daemon->loop_count++;
+    return 0;
+}
+
+/* Clients and loads keep off the loops' cores, if that leaves them any. */
+static void step_aside(const struct daemon *daemon)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) < 0)
+        return;
+    for (int i = 0; i < daemon->loop_count; i++)
+        if (daemon->loops[i]->placement.cpu >= 0)
+            CPU_CLR(daemon->loops[i]->placement.cpu, &cores);
+    if (CPU_COUNT(&cores) > 0)
+        sched_setaffinity(0, sizeof cores, &cores);
+}
+
+static int prepare(struct daemon *daemon, const struct options *options, struct error *error)
+{
+    if (sd_event_new(&daemon->event) < 0)
+        return FAIL(error, -EIO, "cannot make an event loop");
+    for (int i = 0; i < options->rig_count; i++)
+        TRY(add_loop(daemon, options->rigs[i], options, error));
+    struct error unlocked;
+    bool locked = realtime_lock_memory(&unlocked) == 0;
+    for (int i = 0; i < daemon->loop_count; i++)
+        TRY(loop_place(daemon->loops[i], i, locked ? NULL : &unlocked, error));
+    step_aside(daemon);
+    for (int i = 0; i < daemon->loop_count; i++)
+        TRY(loop_load(daemon->loops[i], error));
+    return 0;
+}
+
+/* The socket comes before the devices: a second daemon must not open the first one's. */
+static int serve(struct daemon *daemon, const struct options *options, struct error *error)
+{
+    TRY(prepare(daemon, options, error));
+    if (is_asked_to_end())
+        return 0;
+    TRY(listener_open(&daemon->listener, options->socket, error));
+    int result = add_sources(daemon);
+    if (result < 0)
+        return FAIL(error, -EIO, "cannot set up the event loop: %s", strerror(-result));
+    for (int i = 0; i < daemon->loop_count; i++)
+        TRY(loop_open(daemon->loops[i], error));
+    for (int i = 0; i < daemon->loop_count; i++)
+        TRY(loop_start(daemon->loops[i], error));
+    log_line(LOG_INFO, NULL, "listening at %s", daemon->listener.address.sun_path);
+    result = sd_event_loop(daemon->event);
+    return result < 0 ? FAIL(error, -EIO, "the event loop failed: %s", strerror(-result)) : 0;
+}
+
+/* What a stuck thread may still use is left for the process's end. */
+static bool end(struct daemon *daemon)
+{
+    bool ended = true;
+    while (daemon->clients)
+        client_close(daemon->clients);
+    for (int i = 0; i < daemon->loop_count; i++)
+        ended &= loop_end(daemon->loops[i]);
+    listener_close(&daemon->listener);
+    if (!ended || !background_finish(clock_now() + 2 * SECOND))
+        return false;
+    for (int i = 0; i < daemon->loop_count; i++)
+        loop_free(daemon->loops[i]);
+    sd_event_source_unref(daemon->timer);
+    sd_event_unref(daemon->event);
+    return true;
+}
+
+int daemon_run(const struct options *options, struct error *error)
+{
+    struct daemon daemon = {.listener.socket = -1};
+    take_signals();
+    int result = serve(&daemon, options, error);
+    if (!end(&daemon)) {
+        log_line(LOG_ERR, NULL, "a plugin does not return; leaving without it");
+        _exit(EXIT_FAILURE);
+    }
+    return result;
+}

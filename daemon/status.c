@@ -1,0 +1,107 @@
+#include "daemon/status.h"
+
+#include "daemon/client.h"
+
+static json_t *describe_cause(const struct rig *rig, struct cause cause)
+{
+    char text[CAUSE_TEXT_SIZE];
+    return cause.reason ? json_string(cause_text(rig, cause, text)) : NULL;
+}
+
+static struct cause first_cause(const struct snapshot *snapshot)
+{
+    if (snapshot->fault.reason)
+        return snapshot->fault;
+    if (snapshot->handover.reason)
+        return snapshot->handover;
+    /* That refusal says nothing once the fault has been reset. */
+    return snapshot->refusal.reason == REASON_FAULT_LATCHED ? (struct cause){0} : snapshot->refusal;
+}
+
+/* In microseconds. */
+static json_t *describe_duration(const struct duration *duration, int64_t ticks)
+{
+    return json_pack("{s:f, s:f, s:f}", "last", (double)duration->last / 1e3, "mean",
+                     ticks ? (double)duration->total / (double)ticks / 1e3 : 0.0, "worst",
+                     (double)duration->worst / 1e3);
+}
+
+/* {DOTTED_KEY: text}, under the names that `tune` takes. */
+static json_t *describe_settings(const struct loop *loop, const struct snapshot *snapshot)
+{
+    json_auto_t *values = node_list_values(loop->recipe->block);
+    json_t *settings = json_object();
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const json_t *value = json_array_get(values, i);
+        json_object_set(settings, json_string_value(json_object_get(value, "key")),
+                        json_object_get(value, "value"));
+    }
+    json_object_del(settings, "plugin");
+    json_object_del(settings, "isolation");
+    if (loop->chain->dob)
+        json_object_set_new(settings, "dob.bandwidth",
+                            json_sprintf("%.15g", snapshot->dob_bandwidth));
+    return settings;
+}
+
+static json_t *describe_plugin(const struct loop *loop)
+{
+    const struct worker *worker = loop->controller->worker;
+    return json_pack("{s:o?, s:s, s:s, s:o*}", "path", json_string(loop->recipe->file.path), "hash",
+                     loop->recipe->file.hash, "isolation", isolation_name(loop->recipe->isolation),
+                     "pid", worker && !worker->lost ? json_integer(worker->pid) : NULL);
+}
+
+/* The priority is the kernel's word, in case someone has changed it since. */
+static json_t *describe_rights(const struct loop *loop)
+{
+    const struct placement *placement = &loop->placement;
+    int priority = realtime_priority_of(loop->cycle.thread_id);
+    char text[ERROR_TEXT_SIZE];
+    return json_pack("{s:b, s:{s:i, s:o*, s:b}, s:s?}", "realtime",
+                     priority > 0 && placement->locked, "scheduling", "priority", priority, "cpu",
+                     placement->cpu >= 0 ? json_integer(placement->cpu) : NULL, "locked",
+                     placement->locked, "warning",
+                     loop->shortfall.cause[0] ? error_text(&loop->shortfall, text) : NULL);
+}
+
+static json_t *describe_counts(const struct snapshot *snapshot)
+{
+    const struct tallies *tallies = &snapshot->tallies;
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "ticks", (json_int_t)snapshot->ticks,
+        "missed", (json_int_t)snapshot->missed, "late", (json_int_t)tallies->late_answers,
+        "overrides", (json_int_t)snapshot->overrides, "violations",
+        (json_int_t)snapshot->violations, "expired", (json_int_t)tallies->expired_setpoints,
+        "refused", (json_int_t)tallies->refused_setpoints, "latency_us",
+        describe_duration(&tallies->latency, snapshot->ticks), "compute_us",
+        describe_duration(&tallies->compute, snapshot->ticks));
+}
+
+static json_t *describe_signals(const struct model *model, const struct snapshot *snapshot)
+{
+    const struct controller_call *now = &snapshot->situation;
+    return json_pack(
+        "{s:o, s:o, s:o, s:o?}", "state", model_describe(model, KIND_STATE, now->state), "input",
+        model_describe(model, KIND_INPUT, now->applied), "setpoint",
+        model_describe(model, KIND_STATE, now->setpoint), "margin", json_real(snapshot->margin));
+}
+
+json_t *status_describe(const struct loop *loop)
+{
+    const struct rig *rig = loop->rig;
+    struct snapshot snapshot;
+    snapshot_read(&loop->board, &snapshot);
+    json_t *status = json_pack(
+        "{s:o?, s:s, s:o?, s:s, s:o?, s:o?, s:f, s:o, s:o, s:o?}", "name", json_string(rig->name),
+        "mode", mode_name(snapshot.mode), "controller", json_string(loop->controller->facts.name),
+        "guarantee", guarantee_name(snapshot.guarantee), "cause",
+        describe_cause(rig, first_cause(&snapshot)), "alarm", describe_cause(rig, snapshot.alarm),
+        "rate", rig->rate, "plugin", describe_plugin(loop), "settings",
+        describe_settings(loop, &snapshot), "lease",
+        loop->lease_holder ? json_integer(loop->lease_holder->peer.pid) : NULL);
+    json_object_update_new(status, describe_signals(rig->model, &snapshot));
+    json_object_update_new(status, describe_rights(loop));
+    json_object_update_new(status, describe_counts(&snapshot));
+    return status;
+}

@@ -1,0 +1,217 @@
+#include "daemon/swap.h"
+
+#include <inttypes.h>
+
+#include "daemon/background.h"
+#include "daemon/client.h"
+#include "daemon/clock.h"
+#include "daemon/commands.h"
+#include "daemon/log.h"
+
+/* A worker is killed at the time limit. Only an inline plugin can outlast it, and is left behind.
+ */
+#define GRACE SECOND
+
+/* Shared with a background thread. Whichever side lets go of it last frees it. */
+struct build {
+    struct hosting hosting;
+    struct recipe *recipe;
+    struct patience patience;
+    struct hosted *controller;
+    int result;
+    struct error error;
+    atomic_bool let_go;
+};
+
+struct swap {
+    struct swap *next;
+    enum swap_kind kind;
+    struct client *client;
+    json_t *request;
+    unsigned halts; /* the loop's, when it was asked for */
+    double dob_bandwidth;
+    struct build *build;   /* while that runs */
+    struct recipe *recipe; /* afterwards */
+    bool committing;
+};
+
+static void build_let_go(struct build *build)
+{
+    if (!atomic_exchange(&build->let_go, true))
+        return;
+    hosted_retire(build->controller);
+    recipe_free(build->recipe);
+    free(build);
+}
+
+static void build_run(void *argument)
+{
+    struct build *build = argument;
+    build->result = hosted_new(&build->hosting, build->recipe, &build->patience, &build->controller,
+                               &build->error);
+    build_let_go(build);
+}
+
+static void drop_first(struct loop *loop)
+{
+    struct swap *swap = loop->swaps;
+    loop->swaps = swap->next;
+    if (swap->build) {
+        swap->build->patience.cancelled = true;
+        build_let_go(swap->build);
+    }
+    recipe_free(swap->recipe);
+    client_release(swap->client);
+    json_decref(swap->request);
+    free(swap);
+}
+
+static void log_commit(const struct loop *loop, const struct swap *swap, int64_t tick)
+{
+    static const char *const verbs[] = {
+        [SWAP_LOAD] = "loaded", [SWAP_ROLLBACK] = "rolled back to", [SWAP_RESTART] = "restarted"};
+    const char *name = loop->rig->name;
+    if (swap->kind == SWAP_TUNE) {
+        CLEANUP(free_at_exit)
+        char *settings = json_dumps(json_object_get(swap->request, "settings"), 0);
+        log_line(LOG_INFO, name, "tuned %s (tick %" PRId64 ")", settings ? settings : "", tick);
+    } else {
+        log_line(LOG_INFO, name, "%s '%s' from %s, hash %.12s (tick %" PRId64 ", %s)",
+                 verbs[swap->kind], loop->controller->facts.name, loop->recipe->file.path,
+                 loop->recipe->file.hash, tick, isolation_name(loop->recipe->isolation));
+    }
+}
+
+static bool conclude(struct loop *loop, struct order *order)
+{
+    struct swap *swap = loop->swaps;
+    struct error error;
+    if (swap->kind == SWAP_LOAD || swap->kind == SWAP_ROLLBACK) {
+        recipe_free(loop->previous);
+        loop->previous = TAKE(loop->recipe);
+    }
+    if (order->controller)
+        loop_adopt(loop, order->controller, TAKE(swap->recipe));
+    if (!loop->mailbox.ending)
+        log_commit(loop, swap, order->tick);
+
+    if (swap->kind != SWAP_RESTART)
+        client_reply_tick(swap->client, order->tick);
+    else if (swap->halts != loop->halts)
+        client_refuse(swap->client, FAIL(&error, -ECANCELED, OVERTAKEN), &error);
+    else if (command_post(loop, COMMAND_ARM, swap->client, &error) < 0)
+        client_refuse(swap->client, -ENOMEM, &error);
+    drop_first(loop);
+    return true;
+}
+
+/* Takes `*controller` on success. */
+static int commit(struct loop *loop, struct swap *swap, struct hosted **controller,
+                  struct error *error)
+{
+    struct order *order = order_new(NULL, conclude);
+    if (!order)
+        return FAIL_MEMORY(error);
+    order->controller = controller ? TAKE(*controller) : NULL;
+    order->retune = swap->kind == SWAP_TUNE;
+    order->dob_bandwidth = swap->dob_bandwidth;
+    swap->committing = true;
+    orders_post(loop, LANE_SWAP, order);
+    return 0;
+}
+
+static int find_recipe(const struct loop *loop, struct swap *swap, struct error *error)
+{
+    switch (swap->kind) {
+    case SWAP_LOAD:
+        return recipe_of_load(swap->request, loop->recipe->isolation, &swap->recipe, error);
+    case SWAP_TUNE:
+        return recipe_of_tune(swap->request, loop->rig, loop->recipe, &swap->recipe,
+                              &swap->dob_bandwidth, error);
+    case SWAP_ROLLBACK:
+        if (!loop->previous)
+            return FAIL(error, -ENOENT, "there is no earlier controller to return to");
+        return recipe_copy(loop->previous, &swap->recipe, error);
+    default:
+        return recipe_copy(loop->recipe, &swap->recipe, error);
+    }
+}
+
+static int begin(struct loop *loop, struct swap *swap, struct error *error)
+{
+    TRY(find_recipe(loop, swap, error));
+    if (!swap->recipe)
+        return commit(loop, swap, NULL, error);
+    CLEANUP(free_at_exit) struct build *build = calloc(1, sizeof *build);
+    if (!build)
+        return FAIL_MEMORY(error);
+    build->hosting = loop_hosting(loop);
+    build->recipe = swap->recipe;
+    build->patience.limit = loop->load_timeout;
+    build->patience.deadline = clock_now() + (int64_t)(loop->load_timeout * SECOND);
+    TRY(background_run(build_run, build, error));
+    swap->recipe = NULL;
+    swap->build = TAKE(build);
+    return 0;
+}
+
+static int check_build(struct loop *loop, struct swap *swap, struct error *error)
+{
+    struct build *build = swap->build;
+    if (!build->let_go) {
+        if (swap->next && !client_is_connected(swap->client))
+            return FAIL(error, -ECANCELED, "its client has gone, and another request waits");
+        if (clock_now() > build->patience.deadline + GRACE)
+            return FAIL(error, -ETIMEDOUT, "the plugin was still loading after %g s",
+                        build->patience.limit);
+        return 0;
+    }
+    *error = build->error;
+    TRY(build->result);
+    swap->recipe = TAKE(build->recipe);
+    TRY(commit(loop, swap, &build->controller, error));
+    build_let_go(TAKE(swap->build));
+    return 0;
+}
+
+bool swap_attend(struct loop *loop)
+{
+    struct swap *swap = loop->swaps;
+    if (!swap || swap->committing)
+        return swap;
+    struct error error;
+    char text[ERROR_TEXT_SIZE];
+    int result = swap->build ? check_build(loop, swap, &error) : begin(loop, swap, &error);
+    if (result < 0) {
+        log_line(LOG_WARNING, loop->rig->name, "'%s' changed nothing: %s",
+                 json_string_value(json_object_get(swap->request, "request")),
+                 error_text(&error, text));
+        client_refuse(swap->client, result, &error);
+        drop_first(loop);
+    }
+    return loop->swaps;
+}
+
+int swap_request(struct loop *loop, enum swap_kind kind, struct client *client, json_t *request,
+                 struct error *error)
+{
+    struct swap **link = &loop->swaps;
+    while (*link)
+        link = &(*link)->next;
+    *link = malloc(sizeof **link);
+    if (!*link)
+        return FAIL_MEMORY(error);
+    **link = (struct swap){
+        .kind = kind,
+        .client = client_hold(client),
+        .request = json_incref(request),
+        .halts = loop->halts,
+    };
+    return 0;
+}
+
+void swap_close(struct loop *loop)
+{
+    while (loop->swaps)
+        drop_first(loop);
+}
