@@ -3,7 +3,7 @@
 #include "lib/config/fields.h"
 
 /* On each axis, by the number of states. Odd, so that the middle of a range is a node. */
-static const int default_nodes[GRID_MAX_AXES + 1] = {0, 401, 121, 41, 21};
+static const int default_nodes[GRID_MAX_AXES + 1] = {0, 401, 121, 41, 17};
 
 static int read_range(struct axis *axis, const struct rig *rig, int index, const struct node *range,
                       const struct node *block, struct error *error)
