@@ -4,7 +4,7 @@
 
 #define MAX_ITERATIONS 60
 #define STARTS 6
-#define AT_REST 1e-9 /* of the rate that a typical change of the unknowns causes */
+#define AT_REST 1e-9 /* of what a typical change of the states and inputs does to each rate */
 
 /* A point is the states followed by the inputs, like the first of the model's signals. */
 struct search {
@@ -16,32 +16,52 @@ struct search {
     double scale[MAX_STATES + MAX_INPUTS]; /* a typical change; 0 for what may not move */
 };
 
-/* The sum of the squared rates; infinite where the model is undefined. */
-static double drift(const struct search *search, const double *point, double *rate)
+/* The sum of the squared rates, each times its weight (1 if `weights` is NULL); infinite where the
+ * model is undefined. */
+static double drift(const struct search *search, const double *point, const double *weights,
+                    double *rate)
 {
     dynamics_rate(search->dynamics, point, point + search->states, rate);
     for (int i = 0; i < search->states; i++)
-        if (search->ignored >> i & 1)
-            rate[i] = 0;
+        rate[i] = search->ignored >> i & 1 ? 0 : rate[i] * (weights ? weights[i] : 1);
     double sum = dot(rate, rate, search->states);
     return isfinite(sum) ? sum : INFINITY;
 }
 
-/* The derivative of the rates by the scaled unknowns, transposed: size x states. */
+/* The derivative of the weighted rates by the scaled unknowns, transposed: size x states. The
+ * weights make each equation as steep as the others, so that its units do not matter. */
 static void sensitivity(const struct search *search, const double *point, double *result,
-                        struct arena arena)
+                        double *weights, struct arena arena)
 {
     int n = search->states;
     int m = search->size - n;
     double *a = arena_take(&arena, n * n);
     double *b = arena_take(&arena, n * m);
     dynamics_linearise(search->dynamics, point, point + n, a, b, NULL);
-    for (int j = 0; j < search->size; j++)
-        for (int i = 0; i < n; i++) {
+    for (int i = 0; i < n; i++) {
+        double steepest = 0;
+        for (int j = 0; j < search->size; j++) {
             double slope = j < n ? a[i * n + j] : b[i * m + j - n];
-            bool counts = isfinite(slope) && !(search->ignored >> i & 1);
-            result[j * n + i] = counts ? slope * search->scale[j] : 0;
+            slope = isfinite(slope) && !(search->ignored >> i & 1) ? slope : 0;
+            result[j * n + i] = slope * search->scale[j];
+            steepest = greater(steepest, fabs(j < n ? slope : result[j * n + i]));
         }
+        weights[i] = steepest > 1e-100 ? 1 / steepest : 1;
+        for (int j = 0; j < search->size; j++)
+            result[j * n + i] *= weights[i];
+    }
+}
+
+/* Takes out the unknowns that are pressed against a limit, so that the others do their share. */
+static void hold_limited(const struct search *search, const double *point, const double *rate,
+                         double *jacobian)
+{
+    int n = search->states;
+    for (int j = 0; j < search->size; j++) {
+        const struct signal *signal = &search->dynamics->model->signals[j];
+        if (point[j] == (dot(jacobian + j * n, rate, n) > 0 ? signal->min : signal->max))
+            zero_values(jacobian + j * n, n);
+    }
 }
 
 /* One step of Levenberg and Marquardt, (J'J + damping I) step = -J' rate, kept within the limits.
@@ -71,27 +91,27 @@ static double descend(const struct search *search, double *point, struct arena a
 {
     int n = search->states;
     double *jacobian = arena_take(&arena, search->size * n);
+    double weights[MAX_STATES];
     double rate[MAX_STATES];
     double trial[MAX_STATES + MAX_INPUTS];
-    double trial_rate[MAX_STATES];
-    double current = drift(search, point, rate);
     double damping = 1e-9;
-    for (int i = 0; i < MAX_ITERATIONS && current > 0 && isfinite(current) && damping < 1e4; i++) {
-        sensitivity(search, point, jacobian, arena);
+    for (int i = 0; i < MAX_ITERATIONS && damping < 1e4; i++) {
+        sensitivity(search, point, jacobian, weights, arena);
+        double current = drift(search, point, weights, rate);
+        if (current == 0 || !isfinite(current))
+            return current;
+        hold_limited(search, point, rate, jacobian);
         double gain = dot(jacobian, jacobian, search->size * n);
         propose(search, point, jacobian, rate, damping * gain, trial, arena);
-        double next = drift(search, trial, trial_rate);
+        double next = drift(search, trial, weights, rate);
         bool progress = next < 0.9999 * current;
-        if (next < current) {
+        if (next < current)
             copy_values(point, trial, search->size);
-            copy_values(rate, trial_rate, n);
-            current = next;
-        }
-        if (current <= AT_REST * AT_REST * gain && (!progress || current <= 1e-30 * gain))
+        if (lesser(next, current) <= AT_REST * AT_REST && (!progress || next <= 1e-30 * gain))
             return 0;
         damping = progress ? greater(damping / 100, 1e-15) : damping * 100;
     }
-    return current;
+    return drift(search, point, NULL, rate);
 }
 
 /* The first start is the state as given and the smallest input well inside its limits. Later ones
@@ -146,7 +166,7 @@ int equilibrium_find(struct dynamics *dynamics, uint64_t pinned, uint64_t ignore
         return -1;
 
     double rate[MAX_STATES];
-    drift(&search, best, rate);
+    drift(&search, best, NULL, rate);
     int worst = 0;
     for (int i = 1; i < n; i++)
         if (isfinite(rate[worst]) && !(fabs(rate[i]) <= fabs(rate[worst])))
