@@ -53,7 +53,11 @@ int field_keys(const struct node *map, const char *known, struct error *error)
 {
     if (!map || map->kind == NODE_EMPTY)
         return 0;
-    TRY(field_expect(map, NODE_MAP, error));
+    if (field_expect(map, NODE_MAP, error) < 0) {
+        error_remedy(error, "write {%.*s: VALUE}, with any of the keys: %s",
+                     (int)strcspn(known, " "), known, known);
+        return -EINVAL;
+    }
     for (int i = 0; i < map->count; i++) {
         const struct node *item = map->items[i];
         if (position_of(item->key, known) < 0) {
@@ -99,7 +103,7 @@ static int evaluate(const struct model *model, const struct node *node, double *
 {
     /* Most numbers name nothing, and need no copy of the model's graph. */
     CLEANUP(tape_free_at_exit) struct tape *tape = NULL;
-    bool plain = compile_plain(node, &tape, error) >= 0;
+    bool plain = compile_plain(node, &tape, model ? &(struct error){0} : error) >= 0;
     if (!plain && !model)
         return node_blame(node, error);
     if (!plain)

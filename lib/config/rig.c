@@ -35,6 +35,48 @@ static int check_document(const struct node *document, struct error *error)
                   "this is not a rig");
 }
 
+/* Whether any value in the tree has `name` as a whole word. */
+static bool mentions(const struct node *node, const char *name)
+{
+    for (const char *word = node->text ? node->text : ""; *word;) {
+        size_t length = strspn(word, NAME_LETTERS);
+        if (length == strlen(name) && strncmp(word, name, length) == 0)
+            return true;
+        word += length ? length : 1;
+    }
+    for (int i = 0; i < node->count; i++)
+        if (mentions(node->items[i], name))
+            return true;
+    return false;
+}
+
+static const struct node *parameters_of(const struct node *document)
+{
+    return node_get(node_get(document, "model"), "parameters");
+}
+
+/* A mistyped --set would add a parameter, and leave the one that was meant as it was. */
+static int check_added_parameters(const struct node *document, const struct node *before,
+                                  struct error *error)
+{
+    const struct node *after = parameters_of(document);
+    if (!before || before->kind != NODE_MAP || !after || after->kind != NODE_MAP ||
+        strcmp(after->origin.name, before->origin.name) != 0)
+        return 0;
+    for (int i = 0; i < after->count; i++) {
+        const struct node *item = after->items[i];
+        if (node_find(before, item->key) || mentions(document, item->key))
+            continue;
+        struct suggestion suggestion = {.typed = item->key};
+        for (int j = 0; j < before->count; j++)
+            suggestion_offer_words(&suggestion, before->items[j]->key);
+        error_cause(error, "the model has no parameter '%.64s', and nothing uses one", item->key);
+        suggestion_remedy(&suggestion, error);
+        return node_blame(item, error);
+    }
+    return 0;
+}
+
 int rig_load(const char *path, const char *const *sets, int set_count, struct rig **rig,
              struct error *error)
 {
@@ -42,10 +84,14 @@ int rig_load(const char *path, const char *const *sets, int set_count, struct ri
     TRY(yaml_read_file(path, &document, error));
     TRY(check_document(document, error));
     TRY(include_model(document, error));
+    CLEANUP(node_free_at_exit) struct node *declared = NULL;
+    if (parameters_of(document) && !(declared = node_copy(parameters_of(document))))
+        return FAIL_MEMORY(error);
     for (int i = 0; i < set_count; i++) {
         TRY(yaml_assign(document, sets[i], "--set", ".", error));
         TRY(include_model(document, error));
     }
+    TRY(check_added_parameters(document, declared, error));
     return rig_read(TAKE(document), rig, error);
 }
 
@@ -130,11 +176,13 @@ static int read_setpoint(struct rig *rig, struct error *error)
     return 0;
 }
 
-/* With no `plant:`, the plant is a simulation of the model. */
+/* Unless a plugin is named, the plant is a simulation of the model. */
 static int read_plant(struct rig *rig, struct error *error)
 {
-    if (!rig_block(rig, "plant"))
-        TRY(yaml_assign(rig->document, "plant={plugin: sim}", "the default", ".", error));
+    const struct node *plant = rig_block(rig, "plant");
+    if (!plant ||
+        (plant->kind == NODE_MAP && !node_get(plant, "plugin") && !node_find(plant, "plugin")))
+        TRY(yaml_assign(rig->document, "plant.plugin=sim", "the default", ".", error));
     rig->stale_ticks = 3;
     return field_whole(node_get(rig_block(rig, "plant"), "stale_ticks"), 0, 1000000,
                        &rig->stale_ticks, error);

@@ -48,17 +48,30 @@ static int refuse_limit(struct reader *reader, const char *what, int limit)
     return refuse(reader, cause, "that is the limit; write it more simply");
 }
 
+static size_t line_at(const struct reader *reader, size_t offset)
+{
+    size_t line = 0;
+    for (size_t i = 0; i < offset && i < reader->size; i++)
+        line += reader->text[i] == '\n';
+    return line;
+}
+
 static int refuse_syntax(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     if (parser->error == YAML_MEMORY_ERROR)
         return FAIL_MEMORY(reader->error);
     if (parser->error == YAML_READER_ERROR) {
-        size_t line = 0;
-        for (size_t i = 0; i < parser->problem_offset && i < reader->size; i++)
-            line += reader->text[i] == '\n';
-        move_to(reader, line);
+        move_to(reader, line_at(reader, parser->problem_offset));
         return refuse(reader, parser->problem, "save the file as UTF-8 text");
+    }
+    /* Text pasted from a web page has these, and nobody can see them. */
+    const char *space = memmem(reader->text, reader->size, "\u00a0", 2);
+    size_t line = space ? line_at(reader, space - reader->text) : 0;
+    if (space && line <= parser->problem_mark.line && line + 1 >= parser->problem_mark.line) {
+        move_to(reader, line);
+        return refuse(reader, "not valid YAML: this line has a no-break space",
+                      "type an ordinary space in its place");
     }
     char cause[256];
     int length = snprintf(cause, sizeof cause, "not valid YAML: %s", parser->problem);
@@ -76,7 +89,11 @@ static int advance(struct reader *reader)
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
         return refuse_syntax(reader);
-    move_to(reader, reader->event.start_mark.line);
+    const yaml_event_t *event = &reader->event;
+    move_to(reader, event->start_mark.line);
+    if (event->type == YAML_SCALAR_EVENT &&
+        memchr(event->data.scalar.value, 0, event->data.scalar.length))
+        return refuse(reader, "this text holds a zero byte", "remove the \\0");
     return 0;
 }
 
@@ -143,13 +160,31 @@ static int read_key(struct reader *reader, const struct node *map, char **key)
     return *key ? advance(reader) : FAIL_MEMORY(reader->error);
 }
 
+/* `<<: *anchor` gives a mapping each item of another that it does not have itself. */
+static int merge(struct reader *reader, struct node *map, const struct node *source)
+{
+    if (source->kind != NODE_MAP && source->kind != NODE_LIST)
+        return REFUSE(reader->error, source, "write <<: *ANCHOR", "only mappings can be merged");
+    for (int i = 0; i < source->count; i++) {
+        const struct node *item = source->items[i];
+        if (source->kind == NODE_LIST)
+            TRY(merge(reader, map, item));
+        else if (!node_find(map, item->key))
+            TRY(node_put(map, item->key, node_copy(item), reader->error));
+        if (map->count > YAML_MAX_KEYS)
+            return refuse_limit(reader, "keys in one mapping", YAML_MAX_KEYS);
+    }
+    return 0;
+}
+
 static int read_items(struct reader *reader, struct node *parent, bool bracketed, int depth)
 {
     const yaml_event_t *event = &reader->event;
+    CLEANUP(node_free_at_exit) struct node *merged = NULL;
     while (true) {
         TRY(advance(reader));
         if (event->type == YAML_MAPPING_END_EVENT || event->type == YAML_SEQUENCE_END_EVENT)
-            return 0;
+            return merged ? merge(reader, parent, merged) : 0;
         int line = reader->origin.line;
         CLEANUP(free_at_exit) char *key = NULL;
         if (parent->kind == NODE_MAP)
@@ -159,7 +194,10 @@ static int read_items(struct reader *reader, struct node *parent, bool bracketed
         struct node *item = NULL;
         TRY(read_node(reader, depth + 1, &item));
         item->origin.line = line;
-        TRY(node_put(parent, key, item, reader->error));
+        if (key && strcmp(key, "<<") == 0 && !merged)
+            merged = item;
+        else
+            TRY(node_put(parent, key, item, reader->error));
     }
 }
 

@@ -63,6 +63,12 @@ static const char *remedy_for(const char *found)
         return "write equations in plain ASCII: - * / ^ <= >=";
     if (first == '<' || first == '>')
         return "a comparison belongs under safety.constraints";
+    if (first == '=')
+        return "write only the right-hand side of an equation, and a constraint with <= or >=";
+    if (first == '&' || strncmp(found, "and ", 4) == 0)
+        return "give each constraint a line of its own";
+    if (first == '|')
+        return "write abs(x)";
     if (isalnum(first) || first == '(')
         return "write '*' between factors, and numbers without units";
     return "check the operators and brackets";
@@ -93,17 +99,38 @@ static int parse_number(struct parser *parser, int *term)
     return 0;
 }
 
+static int refuse_function(struct parser *parser, const char *name)
+{
+    /* For these the nearest name is another function, and taking it would be a mistake. */
+    static const char *const spelt_out[][2] = {
+        {"atan", "atan2(x, 1)"},
+        {"asin", "atan2(x, sqrt(1 - x^2))"},
+        {"acos", "atan2(sqrt(1 - x^2), x)"},
+        {"sinh", "(exp(x) - exp(-x))/2"},
+        {"cosh", "(exp(x) + exp(-x))/2"},
+        {"ln", "log(x)"},
+        {"log10", "log(x)/log(10)"},
+        {"pow", "x^y"},
+    };
+    struct suggestion suggestion = {.typed = name};
+    for (int i = 0; i < LENGTH(functions); i++)
+        suggestion_offer_words(&suggestion, functions[i].name);
+    error_cause(parser->error, "unknown function '%s'", name);
+    suggestion_remedy(&suggestion, parser->error);
+    for (int i = 0; i < LENGTH(spelt_out); i++)
+        if (strcmp(name, spelt_out[i][0]) == 0)
+            error_remedy(parser->error, "write %s", spelt_out[i][1]);
+    struct scope *scope = parser->scope;
+    if (scope->lookup && scope->lookup(scope, name, &(int){0}, &(struct error){0}) == 0)
+        error_remedy(parser->error, "to multiply, write %s*(...)", name);
+    return -EINVAL;
+}
+
 static int parse_call(struct parser *parser, const char *name, int *term)
 {
     const struct function *function = find_function(name);
-    if (!function) {
-        struct suggestion suggestion = {.typed = name};
-        for (int i = 0; i < LENGTH(functions); i++)
-            suggestion_offer_words(&suggestion, functions[i].name);
-        error_cause(parser->error, "unknown function '%s'", name);
-        suggestion_remedy(&suggestion, parser->error);
-        return -EINVAL;
-    }
+    if (!function)
+        return refuse_function(parser, name);
     int arguments[3] = {0};
     int count = 0;
     do {
@@ -134,6 +161,9 @@ static int parse_name(struct parser *parser, int *term)
 
     if (accept(parser, "("))
         return parse_call(parser, name, term);
+    if (find_function(name))
+        return FAIL_WITH(parser->error, -EINVAL, "put its argument in round brackets",
+                         "'%s' is a function", name);
     if (strcmp(name, "pi") == 0) {
         *term = graph_constant(parser->scope->graph, M_PI);
         return 0;

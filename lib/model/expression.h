@@ -6,6 +6,7 @@
 #include "lib/model/graph.h"
 
 #define EXPRESSION_MAX_DEPTH 200
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct scope {
     struct graph *graph;

@@ -1,8 +1,10 @@
 #include "lib/model/hash.h"
 
+#include <locale.h>
+
 /* Hashes each equation as a tree over names and values, so that the order of declarations, the
  * use of definitions and unrelated additions to the file make no difference. */
-int model_compute_hash(struct model *model, struct error *error)
+static int hash_equations(struct model *model, struct error *error)
 {
     const struct tape *tape = model->dynamics;
     CLEANUP(free_at_exit) char(*hashes)[HASH_TEXT_SIZE] = calloc(tape->slot_count, sizeof *hashes);
@@ -42,4 +44,13 @@ int model_compute_hash(struct model *model, struct error *error)
     qsort(equations, model->state_count, sizeof text, (__compar_fn_t)strcmp);
     file_hash(equations, model->state_count * sizeof text, model->hash);
     return 0;
+}
+
+/* A plugin may have set a locale in which %a has a comma. For "C", glibc allocates nothing. */
+int model_compute_hash(struct model *model, struct error *error)
+{
+    locale_t previous = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    int result = hash_equations(model, error);
+    freelocale(uselocale(previous));
+    return result;
 }

@@ -47,6 +47,8 @@ static int lookup(struct scope *scope, const char *name, int *term, struct error
     suggestion_offer_words(&suggestion, "pi");
     error_cause(error, "unknown name '%s'", name);
     suggestion_remedy(&suggestion, error);
+    if (strcmp(name, "e") == 0)
+        error_remedy(error, "declare it, or for a power of Euler's number write exp(x)");
     return -EINVAL;
 }
 
@@ -145,9 +147,12 @@ int model_index(const struct model *model, enum kind kind, const struct node *ma
         items[i] = NULL;
     if (!map)
         return 0;
-    if (map->kind != NODE_MAP)
-        return REFUSE(error, map, "write {NAME: VALUE, ...}", "'%s' must map %s names to values",
-                      field_name(map), kind_names[kind]);
+    if (map->kind != NODE_MAP) {
+        error_cause(error, "'%s' must map %s names to values", field_name(map), kind_names[kind]);
+        error_remedy(error, "write {%s: VALUE, ...}",
+                     model_count(model, kind) ? model->signals[model->first[kind]].name : "NAME");
+        return node_blame(map, error);
+    }
     for (int i = 0; i < map->count; i++) {
         int index = model_find(model, kind, map->items[i]->key, error);
         if (index < 0)

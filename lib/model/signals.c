@@ -5,8 +5,6 @@
 
 #include "lib/config/fields.h"
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 static int check_spelling(const struct node *item, struct error *error)
 {
     const char *name = item->key;
@@ -40,7 +38,8 @@ static int read_parameter(const struct model *model, struct signal *signal, stru
         TRY(field_require(node, "value", "1.0", &value, error));
     }
     if (field_number(NULL, value, ANY_NUMBER, &signal->value, error) < 0) {
-        if (value->kind == NODE_TEXT && strpbrk(value->text, "*/+^("))
+        if (value->kind == NODE_TEXT && strpbrk(value->text, "*/+^(") &&
+            strstr(error->cause, "is not a number"))
             error_remedy(error, "a value computed from other parameters goes under model.define");
         return -EINVAL;
     }
@@ -139,8 +138,9 @@ static int lay_out(struct model *model, const struct node *node, struct error *e
         TRY(field_expect(map, NODE_MAP, error));
         counts[section->kind] = map ? map->count : 0;
         if (map && (map->count > section->limit || (section->example && map->count == 0)))
-            return REFUSE(error, map, "", "a model has %d to %d %s, not %d", !!section->example,
-                          section->limit, section->key, map->count);
+            return REFUSE(error, map, map->count ? "that is the limit" : "declare one",
+                          "a model has %d to %d %s, not %d", !!section->example, section->limit,
+                          section->key, map->count);
     }
     model->has_sensors = counts[KIND_SENSOR] > 0;
     counts[KIND_SETPOINT] = counts[KIND_STATE];
@@ -174,6 +174,18 @@ static int add_variable(struct model *model, enum kind kind, int index, const ch
     return json_object_set_new(model->terms, name, json_integer(term)) < 0 ? FAIL_MEMORY(error) : 0;
 }
 
+/* Elsewhere an empty value is an absent one. Here that would drop a limit without a word. */
+static int check_filled(const struct node *declaration, struct error *error)
+{
+    for (int i = 0; declaration->kind == NODE_MAP && i < declaration->count; i++) {
+        const struct node *item = declaration->items[i];
+        if (item->kind == NODE_EMPTY && item->origin.line > 0)
+            return REFUSE(error, item, "give it one, or remove the key", "'%s' has no value",
+                          item->key);
+    }
+    return 0;
+}
+
 static int read_signal(struct model *model, const struct section *section, int index,
                        const struct node *item, struct error *error)
 {
@@ -190,7 +202,8 @@ static int read_signal(struct model *model, const struct section *section, int i
     TRY(field_expect(unit, NODE_TEXT, error));
     if (unit && snprintf(signal->unit, sizeof signal->unit, "%s", unit->text) >= MAX_NAME)
         return REFUSE(error, unit, "shorten it", "a unit has at most %d bytes", MAX_NAME - 1);
-    return section->read(model, signal, error);
+    TRY(section->read(model, signal, error));
+    return check_filled(item, error);
 }
 
 int signals_read(struct model *model, const struct node *node, struct error *error)

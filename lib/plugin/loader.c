@@ -120,7 +120,10 @@ int plugin_file_open(const struct node *block, struct plugin_file *file, struct 
 {
     const struct node *name;
     file->fd = -1;
-    TRY(field_expect(block, NODE_MAP, error));
+    if (field_expect(block, NODE_MAP, error) < 0) {
+        error_remedy(error, "write {plugin: %.64s}", block->text ? block->text : "NAME");
+        return -EINVAL;
+    }
     TRY(field_require(block, "plugin", "NAME", &name, error));
     int result = copy_file(name, file, error);
     if (result < 0)
