@@ -17,16 +17,26 @@ trial_dep = declare_dependency(
 unit_tests = {
   'client': [ipc_dep],
   'filter': [trial_dep],
+  'csv': [],
+  'dynamics': [],
+  'expression': [],
   'protocol': [ipc_dep],
   'rings': [ipc_dep],
   'tube': [trial_dep],
 }
+
+mpfi_dep = cc.find_library('mpfi', required: get_option('tests'))
+if mpfi_dep.found()
+  unit_tests += {'interval': [mpfi_dep, cc.find_library('mpfr')]}
+endif
 
 foreach name, extra : unit_tests
   test(name, executable('test_' + name, 'unit/test_@0@.c'.format(name),
       dependencies: [core_dep, cmocka_dep] + extra),
     env: test_environment, suite: 'unit', timeout: 240)
 endforeach
+
+executable('matrix_probe', 'system/matrix_probe.c', dependencies: core_dep)
 
 # Each system/test_NAME.py that is there when the build is configured. Debian's packages of NumPy
 # and pytest are for Debian's own Python.

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy
 import pytest
+import yaml
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("CTRLD_BUILD", SOURCE / "build")).resolve()
@@ -26,6 +27,13 @@ def ctrlctl(*words, sets=(), status=0, cwd=None):
 
 def ctrlctl_json(*words, **options):
     return json.loads(ctrlctl(*words, "--json", **options).stdout)
+
+
+def write_rig(folder, rig, name="rig.yaml"):
+    """Saves a rig, given as text or as a dictionary."""
+    path = folder / name
+    path.write_text(rig if isinstance(rig, str) else yaml.safe_dump(rig, sort_keys=False))
+    return path
 
 
 def read_csv(path):
