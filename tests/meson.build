@@ -15,6 +15,7 @@ trial_dep = declare_dependency(
 
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
+  'affine': [],
   'client': [ipc_dep],
   'filter': [trial_dep],
   'csv': [],
@@ -22,6 +23,7 @@ unit_tests = {
   'expression': [],
   'protocol': [ipc_dep],
   'rings': [ipc_dep],
+  'tick': [trial_dep],
   'tube': [trial_dep],
 }
 

@@ -30,6 +30,20 @@ static void settle(struct fallback *fallback, struct dynamics *dynamics, double 
     }
 }
 
+/* A formula that comes to rest nowhere keeps the state that it started from. */
+static void find_rest(struct fallback *fallback, struct dynamics *dynamics, double period)
+{
+    struct regulator *regulator = &fallback->regulator;
+    int n = fallback->model->state_count;
+    double start[MAX_STATES];
+    struct error ignored;
+    copy_values(start, regulator->state, n);
+    settle(fallback, dynamics, period);
+    fallback->rests = regulator_hold(regulator, dynamics, 0, 0, fallback->block, &ignored) == 0;
+    if (!fallback->rests)
+        copy_values(regulator->state, start, n);
+}
+
 int fallback_new(const struct rig *rig, uint64_t wrapped, struct fallback **result,
                  struct error *error)
 {
@@ -64,8 +78,7 @@ int fallback_new(const struct rig *rig, uint64_t wrapped, struct fallback **resu
     } else {
         TRY(field_require(block, "law", "{INPUT: EXPRESSION}", &law, error));
         TRY(formula_compile_law(&fallback->law, model, law, USES_STATES, error));
-        settle(fallback, dynamics, rig->period);
-        fallback->rests = regulator_hold(regulator, dynamics, 0, 0, block, error) == 0;
+        find_rest(fallback, dynamics, rig->period);
     }
     *result = TAKE(fallback);
     return 0;

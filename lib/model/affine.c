@@ -184,21 +184,18 @@ SIMD_INLINE void wave(struct affine *affine, int result, int a, double value, do
     keep_tighter(affine, result);
 }
 
-/* With q the quotient of the centres: a/b = q + (da - q db)/b, and 1/b is near 1/(its centre). */
+/* a times 1/b, where 1/(c + d) = 1/c - d/c^2 + d^2/(c^2 (c + d)), whose last term has one sign. */
 SIMD_INLINE void divide(struct affine *affine, const struct instruction *code)
 {
+    const struct affine_form a = affine->forms[code->a];
     const struct affine_form b = affine->forms[code->b];
-    double inverse = 1 / b.centre;
-    double quotient = affine->forms[code->a].centre * inverse;
-    combine(affine, code->result, quotient, inverse, code->a, -quotient * inverse, code->b, 0);
-    struct interval range = affine->ranges[code->b];
     double least = fabs(b.centre) - b.radius;
-    if (affine->ranged)
-        least = greater(greater(range.low, -range.high), least);
-    struct affine_form *form = &affine->forms[code->result];
-    double rest = least > 0 ? form->radius * b.radius / least * SUM_ROUNDING : NAN;
-    form->error += rest;
-    form->radius = (form->radius + rest) * SUM_ROUNDING;
+    double inverse = 1 / b.centre;
+    double slope = inverse * inverse;
+    double half_rest = least > 0 ? 0.5 * slope * b.radius * b.radius / least : NAN;
+    inverse += copysign(half_rest, inverse);
+    combine(affine, code->result, a.centre * inverse, inverse, code->a, -a.centre * slope, code->b,
+            fabs(a.centre) * half_rest + a.radius * (slope * b.radius + half_rest));
 }
 
 SIMD_KERNEL static void run(struct affine *affine, const struct instruction *code)

@@ -145,7 +145,8 @@ static int set_tracking(struct design *design, struct error *error)
     const struct node *given = node_get(rig_block(design->rig, "safety"), "tracking");
     if (given)
         TRY(read_tracking(design->filter, given, &design->gains, error));
-    return tracking_choose(design->filter, &design->gains, &design->coverage, error);
+    return tracking_choose(design->filter, &design->gains, design->rig->setpoint, &design->coverage,
+                           error);
 }
 
 /* With the timing set: a terminal set and a tracking gain, or else a negative coverage. */
@@ -164,13 +165,17 @@ static int design_invariant(struct design *design, struct error *error)
 {
     struct filter *filter = design->filter;
     int best = -1;
+    int divisor = 0;
+    int missed = 0;
     double most = 0;
     for (int grade = 0; grade < TIMING_GRADES; grade++) {
-        int divisor = filter->divisor;
-        int missed = filter->missed;
         TRY(set_timing(design, grade, error));
-        if (filter->divisor == divisor && filter->missed == missed)
+        /* A guarantee that drops at every missed tick is the last resort. */
+        if ((filter->divisor == divisor && filter->missed == missed) ||
+            (filter->missed == 0 && missed > 0 && most >= FAIR_COVERAGE / 2))
             continue;
+        divisor = filter->divisor;
+        missed = filter->missed;
         TRY(set_feedback(design, error));
         if (design->coverage.share < (best < 0 ? 0 : most + CLEAR_GAIN))
             continue;

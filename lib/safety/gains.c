@@ -88,6 +88,7 @@ int gains_design(const struct filter *filter, struct gains *gains, struct error 
         }
         int found = gain_design(filter, &weights, gains->gain[gains->count], error);
         TRY(found);
+        gains->weights[gains->count] = weights;
         gains->count += found;
     }
     return 0;

@@ -9,6 +9,7 @@
 struct gains {
     int count;
     double gain[MAX_GAINS][MAX_INPUTS * MAX_POINT];
+    struct weights weights[MAX_GAINS]; /* of all but the first */
 };
 
 /* [setup] The regulator for these weights, of the model as the plan drives it: with its delay and

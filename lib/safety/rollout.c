@@ -1,6 +1,11 @@
 #include "lib/safety/rollout.h"
 
-#define GENERATORS_PER_ROW 24
+/* The generators that are kept between steps: 24 a row, but for large rigs, whose steps they would
+ * make too slow. */
+static int count_generators(int rows)
+{
+    return (int)lesser(24 * rows, greater(480, 5 * rows));
+}
 
 /* The share of a move that has been applied `tick` ticks after its sample, with no tick missed. */
 static double share_at(int tick, int ramp)
@@ -43,7 +48,7 @@ bool rollout_open(struct rollout *rollout, const struct filter *filter)
     *rollout = (struct rollout){
         .filter = filter,
         .constraint_slots = interval_slots(filter->model, filter->constraints->excess.tape),
-        .most_generators = GENERATORS_PER_ROW * point,
+        .most_generators = count_generators(point),
         .pieces = count_pieces(filter, ticks),
     };
     for (int k = 0; k < rollout->pieces; k++)

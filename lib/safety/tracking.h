@@ -9,6 +9,7 @@ struct coverage {
         refusal; /* why not even the fallback's point of rest is; `share` is then negative */
 };
 
-/* [setup] Sets filter->tracking to the gain with the best coverage. */
-int tracking_choose(struct filter *filter, const struct gains *gains, struct coverage *coverage,
-                    struct error *error);
+/* [setup] Sets filter->tracking to the gain with the best coverage, which includes the way to the
+ * rig's setpoint. */
+int tracking_choose(struct filter *filter, const struct gains *gains, const double *setpoint,
+                    struct coverage *coverage, struct error *error);

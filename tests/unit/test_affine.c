@@ -1,0 +1,136 @@
+/* Affine forms enclose what the tape computes on doubles, and tightly. */
+#include "tests/unit/support.h"
+
+#include "lib/base/random.h"
+#include "lib/model/affine.h"
+#include "lib/model/dynamics.h"
+
+#define EXPRESSIONS 3000
+#define POINTS 60
+#define SYMBOLS 5 /* x, y, u, d, p */
+
+#define RIG                                                                                        \
+    "rate: 1000\n"                                                                                 \
+    "model:\n"                                                                                     \
+    "  parameters: {p: {value: 0.8, range: [0.7, 0.95]}}\n"                                        \
+    "  states: {x: , y: }\n"                                                                       \
+    "  inputs: {u: }\n"                                                                            \
+    "  disturbances: {d: {bound: 0.1}}\n"                                                          \
+    "  integrator: {step: 0.001}\n"                                                                \
+    "  dynamics: {x: \"%s\", y: 0}\n"
+
+/* Each form's '#' is another expression. Only a variable makes a divisor, a root or a log. */
+static void write_expression(FILE *text, struct random *random, int depth)
+{
+    static const char *const leaves[] = {"x", "y", "u", "x", "y", "u", "d", "p", "0.5", "3"};
+    static const char *const forms[] = {
+        "(#+#)",     "(#-#)",       "(#*#)",        "(#*#)",
+        "(#/(x+#))", "(#/p)",       "(-#)",         "(#)^2",
+        "(#)^3",     "sin(#)",      "cos(#)",       "(sin(x)*cos(x))",
+        "tan(#)",    "exp(#/9)",    "log(y+#)",     "sqrt(u+#)",
+        "tanh(#)",   "abs(#)",      "min(#, #)",    "max(#, #)",
+        "sign(#)",   "wrap(3*#)",   "atan2(#, #)",  "(y+#)^1.5",
+        "(2+x)^(#)", "(#/(1+u^2))", "sqrt(abs(#))", "clamp(#, 0, p)",
+    };
+    if (depth == 0) {
+        fputs(leaves[random_below(random, LENGTH(leaves))], text);
+        return;
+    }
+    for (const char *c = forms[random_below(random, LENGTH(forms))]; *c; c++)
+        if (*c == '#')
+            write_expression(text, random, random_below(random, depth));
+        else
+            fputc(*c, text);
+}
+
+/* Half of the points are corners, where the planes are furthest off. */
+static void check_points(const struct rig *rig, const struct affine *affine, struct random *random,
+                         const char *expression)
+{
+    for (int k = 0; k < POINTS; k++) {
+        double point[SYMBOLS];
+        double predicted = affine_output(affine, 0)->centre;
+        for (int i = 0; i < SYMBOLS; i++) {
+            double share = random_uniform(random, -1, 1);
+            point[i] =
+                affine->middle[i] + affine->radius[i] * (k % 2 ? share : copysign(1 - 1e-9, share));
+            predicted += affine_slopes(affine, 0)[i] * (point[i] - affine->middle[i]);
+        }
+        CLEANUP(dynamics_free_at_exit)
+        struct dynamics *dynamics = dynamics_new(rig->model, point + 4);
+        double rate[2];
+        dynamics_disturb(dynamics, point + 3);
+        dynamics_rate(dynamics, point, point + 2, rate);
+        if (!(fabs(rate[0] - predicted) <= affine_output(affine, 0)->error + 1e-14 * fabs(rate[0])))
+            fail_msg("%s is %.17g at (%g, %g, %g), not within %g of %.17g", expression, rate[0],
+                     point[0], point[1], point[2], affine_output(affine, 0)->error, predicted);
+    }
+}
+
+static void random_expressions_are_enclosed(void **unused)
+{
+    (void)unused;
+    struct random random = {3};
+    int bounded = 0;
+    for (int i = 0; i < EXPRESSIONS; i++) {
+        char expression[4096] = "";
+        FILE *text = fmemopen(expression, sizeof expression - 1, "w");
+        write_expression(text, &random, 1 + i % 4);
+        fclose(text);
+        CLEANUP(rig_free_at_exit) struct rig *rig = rig_from(RIG, expression);
+        struct affine *affine = affine_new(rig->model, rig->model->dynamics);
+        struct interval box[3];
+        double size = pow(10, random_uniform(&random, -3, 0.5));
+        for (int j = 0; j < 3; j++)
+            box[j] = interval_around(random_uniform(&random, -1, 2), size);
+        if (affine_evaluate(affine, box, box + 2, i / 4 % 2)) {
+            bounded++;
+            check_points(rig, affine, &random, expression);
+        }
+        affine_free(affine);
+    }
+    assert_true(bounded > EXPRESSIONS / 2);
+}
+
+static double error_on_box(const char *expression, double radius)
+{
+    CLEANUP(rig_free_at_exit) struct rig *rig = rig_from(RIG, expression);
+    struct affine *affine = affine_new(rig->model, rig->model->dynamics);
+    struct interval box[] = {interval_around(0.6, radius), interval_around(1.3, radius),
+                             interval_around(0.2, radius)};
+    double error =
+        affine_evaluate(affine, box, box + 2, false) ? affine_output(affine, 0)->error : NAN;
+    affine_free(affine);
+    return error;
+}
+
+static void smooth_errors_are_of_second_order(void **unused)
+{
+    (void)unused;
+    static const char *const expressions[] = {
+        "x*y",    "x/y",     "x^2",     "sin(x)*u", "cos(x)",      "tan(x)",   "exp(x)",
+        "log(x)", "sqrt(x)", "tanh(x)", "x^y",      "atan2(x, y)", "abs(x*y)", "wrap(9*x*y)",
+    };
+    for (int i = 0; i < LENGTH(expressions); i++)
+        assert_near(error_on_box(expressions[i], 0.02) / error_on_box(expressions[i], 0.01), 4,
+                    0.4);
+}
+
+static void what_is_undefined_is_unbounded(void **unused)
+{
+    (void)unused;
+    static const char *const expressions[] = {"1/u", "log(u)", "sqrt(u)", "tan(y)", "u^0.3"};
+    for (int i = 0; i < LENGTH(expressions); i++)
+        assert_true(isnan(error_on_box(expressions[i], 0.3)));
+    assert_near(error_on_box("sign(u)", 0.3), 1, 1e-9);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_expressions_are_enclosed),
+        cmocka_unit_test(smooth_errors_are_of_second_order),
+        cmocka_unit_test(what_is_undefined_is_unbounded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
