@@ -14,15 +14,16 @@ struct learner {
     double corrections; /* the sum of their sizes */
 };
 
-static int nearest_node(const struct grid *grid, const struct cell *cell)
+static int best_action(const struct qtable *table, int node, float *least)
 {
-    int nodes[GRID_MAX_CORNERS];
-    double weights[GRID_MAX_CORNERS];
-    grid_corners(grid, grid->axis_count, cell, nodes, weights);
-    int corner = 0;
-    for (int i = 0; i < grid->axis_count; i++)
-        corner |= (cell->fraction[i] > 0.5F) << i;
-    return nodes[corner];
+    const float *values = table->values + node * table->action_count;
+    int best = 0;
+    *least = values[0];
+    for (int action = 1; action < table->action_count; action++) {
+        best = values[action] < *least ? action : best;
+        *least = values[action] < *least ? values[action] : *least;
+    }
+    return best;
 }
 
 static int choose(struct learner *learner, int node)
@@ -30,11 +31,27 @@ static int choose(struct learner *learner, int node)
     const struct qtable *table = &learner->problem->table;
     if (random_uniform(&learner->random, 0, 1) < learner->problem->learning.exploration)
         return random_below(&learner->random, table->action_count);
-    const float *values = table->values + node * table->action_count;
-    int best = 0;
-    for (int action = 1; action < table->action_count; action++)
-        best = values[action] < values[best] ? action : best;
-    return best;
+    return best_action(table, node, &(float){0});
+}
+
+/* The value of a state, interpolated between the nodes' best actions, and its nearest node. */
+static double look_ahead(const struct qtable *table, const double *state, int *nearest)
+{
+    const struct grid *grid = &table->grid;
+    struct cell cell = grid_locate(grid, state);
+    int nodes[GRID_MAX_CORNERS];
+    double weights[GRID_MAX_CORNERS];
+    grid_corners(grid, grid->axis_count, &cell, nodes, weights);
+    double value = 0;
+    int heaviest = 0;
+    for (int k = 0; k < 1 << grid->axis_count; k++) {
+        float least;
+        best_action(table, nodes[k], &least);
+        value += weights[k] * least;
+        heaviest = weights[k] > weights[heaviest] ? k : heaviest;
+    }
+    *nearest = nodes[heaviest];
+    return value;
 }
 
 static int learn_step(struct learner *learner, int lanes, struct error *error)
@@ -48,14 +65,11 @@ static int learn_step(struct learner *learner, int lanes, struct error *error)
     }
     TRY(qbatch_step(&batch, problem, error));
     for (int k = 0; k < lanes; k++) {
-        struct cell next = grid_locate(&table->grid, batch.states[k]);
-        double ahead;
-        qtable_best(table, &next, &ahead);
         float *entry = &table->values[learner->nodes[k] * table->action_count + batch.actions[k]];
+        double ahead = look_ahead(table, batch.states[k], &learner->nodes[k]);
         double correction = batch.costs[k] + problem->discount * ahead - *entry;
         *entry += (float)(problem->learning.learning_rate * correction);
         learner->corrections += fabs(correction);
-        learner->nodes[k] = nearest_node(&table->grid, &next);
     }
     return 0;
 }

@@ -20,7 +20,7 @@ void qtable_close(struct qtable *table)
     *table = (struct qtable){0};
 }
 
-int qtable_best(const struct qtable *table, const struct cell *cell, double *value)
+static int best_action(const struct qtable *table, const struct cell *cell)
 {
     int nodes[GRID_MAX_CORNERS];
     double weights[GRID_MAX_CORNERS];
@@ -35,7 +35,6 @@ int qtable_best(const struct qtable *table, const struct cell *cell, double *val
         best = sum < least ? action : best;
         least = lesser(sum, least);
     }
-    *value = least;
     return best;
 }
 
@@ -50,8 +49,7 @@ int qtable_choose(const struct qtable *table, const double *state, const double 
         return -1;
     grid_confine(&table->grid, point);
     struct cell cell = grid_locate(&table->grid, point);
-    double value;
-    return qtable_best(table, &cell, &value);
+    return best_action(table, &cell);
 }
 
 /* Test vectors are finite, so there is always an action. */

@@ -22,9 +22,6 @@ struct qtable {
 /* [setup] Accepts a zeroed table. */
 void qtable_close(struct qtable *table);
 
-/* [rt] The best action in a cell, and its cost. */
-int qtable_best(const struct qtable *table, const struct cell *cell, double *value);
-
 /* [rt] The best action for a state in the model's order; off the grid, that of the nearest point
  * on it. -1 if the state is not finite. With a `setpoint`, the table moves along with it. */
 int qtable_choose(const struct qtable *table, const double *state, const double *setpoint);
