@@ -17,12 +17,15 @@ trial_dep = declare_dependency(
 unit_tests = {
   'affine': [],
   'client': [ipc_dep],
-  'filter': [trial_dep],
   'csv': [],
   'dynamics': [],
   'expression': [],
+  'filter': [trial_dep],
+  'grid': [],
+  'pid': [],
   'protocol': [ipc_dep],
   'rings': [ipc_dep],
+  'safetensors': [],
   'tick': [trial_dep],
   'tube': [trial_dep],
 }
