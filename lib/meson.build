@@ -55,6 +55,7 @@ core_sources = files(
   'observer/response.c',
   'observer/survey.c',
   'observer/update.c',
+  'observer/varying.c',
   'plugin/controller.c',
   'plugin/host.c',
   'plugin/loader.c',

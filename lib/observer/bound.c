@@ -239,7 +239,7 @@ static bool prove(const struct proof *proof, struct estimate_bound *bound)
     double end[ESTIMATOR_MAX_ORDER];
     bool matters[MAX_STATES] = {0};
     find_first_error(proof, start, matters);
-    for (int stage = 1; stage < ESTIMATOR_STAGES; stage++)
+    for (int stage = 1; stage < proof->design->stages; stage++)
         if (!close_stage(proof, start, start))
             return false;
     int attempt = 0;

@@ -23,12 +23,12 @@ struct design {
     struct arena arena;
 
     /* From survey_model(). */
-    struct probe probes[PROBE_COUNT];  /* the first is the setpoint */
-    int home;                          /* the probe at which the gain is designed */
-    double a[MAX_STATES * MAX_STATES]; /* the derivatives of the rates and the readings there */
-    double c[MAX_SENSORS * MAX_STATES];
+    struct probe probes[PROBE_COUNT];   /* the first is the setpoint */
+    double a[MAX_STATES * MAX_STATES];  /* the rates' derivative at home, one of the probes */
+    double c[MAX_SENSORS * MAX_STATES]; /* the readings' */
     bool linear_sensors;
     bool sensed[MAX_STATES];   /* some reading depends on it */
+    double reach[MAX_STATES];  /* how far the inputs soon move each state; may be 0 */
     double spread[MAX_STATES]; /* a typical excursion of each state */
     double doubt[MAX_STATES];  /* a typical error in each rate */
     int offsets;
@@ -38,7 +38,8 @@ struct design {
     /* From gain_for_bandwidth(). */
     double bandwidth;
     bool varying;    /* the gain is worked out at each tick */
-    int stage_ticks; /* see ESTIMATOR_STAGES */
+    int stage_ticks; /* a stage forgets nearly all that came before it */
+    int stages;      /* after which the estimate has settled */
     double fading;   /* the weight that a reading keeps from one tick to the next */
     double transition[ESTIMATOR_MAX_ORDER * ESTIMATOR_MAX_ORDER]; /* of z over one tick, at home */
     double gain[ESTIMATOR_MAX_ORDER * MAX_SENSORS];               /* order x sensors */
@@ -59,7 +60,7 @@ int observability_find_hidden(const double *a, const double *c, const double *sp
                               int sensors, struct arena arena);
 
 /* [setup] The bandwidth with the least error, from `lowest` up if the rate allows. */
-double gain_choose_bandwidth(struct design *design, const double *margin, double lowest);
+double gain_choose_bandwidth(const struct estimator *estimator, double lowest);
 
 /* [setup] False if there is no gain for this bandwidth. */
 bool gain_for_bandwidth(struct design *design, const double *margin, double bandwidth);
@@ -78,6 +79,24 @@ void fit_compare(const struct estimator *estimator, const double *readings, cons
 /* [rt] Replaces the last `state` with one that explains the readings. With linear sensors it is an
  * affine function of the readings alone. It may not be finite. */
 void fit_state(const struct estimator *estimator, const double *readings, double *state);
+
+/* [rt] Moves the estimate and its covariance on by one tick, for a gain that varies. */
+void varying_predict(const struct design *design, struct estimator_state *state,
+                     const double *input);
+
+/* [rt] Corrects them by state->readings, which came `gap` ticks after the last. False if the
+ * estimate has lost track of the plant. */
+bool varying_correct(const struct estimator *estimator, struct estimator_state *state, int gap);
+
+/* [rt] Moves z on by one tick: the states by the model, and by the offsets as `transition` says. */
+static inline void design_predict(const struct design *design, const double *transition,
+                                  const double *input, double *z)
+{
+    int n = design->model->state_count;
+    dynamics_step(design->dynamics, z, input, design->rig->period);
+    for (int i = 0; i < n; i++)
+        z[i] += dot(transition + i * design->order + n, z + n, design->offsets);
+}
 
 /* [rt] The value, among those whole spans from `reading`, that is nearest to `near`. */
 static inline double unwrap(double reading, double span, double near)

@@ -6,7 +6,10 @@
 #define NOISE_SIGMAS 6
 
 /* The DOB sees the plant through the estimator, which must be this much faster. */
-#define DOB_RATIO 4
+#define DOB_RATIO 3
+
+/* One stage leaves a small error; a tight bound, which only the safety filter uses, takes more. */
+#define PROVED_STAGES 3
 
 DEFINE_CLEANUP(struct estimator *, estimator_free)
 
@@ -61,7 +64,7 @@ static int tune(const struct estimator *estimator, const struct rig *rig, struct
     TRY(dob_read_bandwidth(rig, given, &bandwidth, error));
     TRY(dob_read_bandwidth(rig, node_get(rig_block(rig, "dob"), "bandwidth"), &dob, error));
     if (!given)
-        bandwidth = gain_choose_bandwidth(design, estimator->margin, DOB_RATIO * dob);
+        bandwidth = gain_choose_bandwidth(estimator, DOB_RATIO * dob);
     if (!gain_for_bandwidth(design, estimator->margin, bandwidth))
         return REFUSE(error, given ? given : sensors,
                       given ? "leave the bandwidth out, and one is chosen"
@@ -72,6 +75,7 @@ static int tune(const struct estimator *estimator, const struct rig *rig, struct
                       "these sensors need a gain that varies, which takes at most %d states and "
                       "offsets, not %d",
                       ESTIMATOR_MAX_VARYING_ORDER, design->order);
+    design->stages = rig_block(rig, "safety") && !design->varying ? PROVED_STAGES : 1;
     return 0;
 }
 
@@ -110,7 +114,7 @@ json_t *estimator_describe(const struct estimator *estimator)
     const struct design *design = estimator->design;
     if (!design)
         return NULL;
-    double settling = (double)design->stage_ticks * ESTIMATOR_STAGES * design->rig->period;
+    double settling = (double)design->stage_ticks * design->stages * design->rig->period;
     return json_pack("{s:f, s:s, s:i, s:f}", "bandwidth", design->bandwidth, "gain",
                      design->varying ? "varying" : "constant", "offsets", design->offsets,
                      "settling_time", estimator->all_sourced ? 0 : settling);

@@ -8,9 +8,6 @@
 #define ESTIMATOR_MAX_ORDER (2 * MAX_STATES)
 #define ESTIMATOR_MAX_VARYING_ORDER 48
 
-/* It has settled after this many stages, each of which forgets nearly all that came before. */
-#define ESTIMATOR_STAGES 3
-
 struct estimator {
     const struct model *model;
     int source[MAX_STATES];     /* the best sensor that reads each state directly, or -1 */

@@ -86,7 +86,9 @@ void fit_state(const struct estimator *estimator, const double *readings, double
 
     /* From the last state, which keeps its turns; from the probes too, until the readings fit. */
     double last[MAX_STATES];
-    copy_values(last, state, n);
+    for (int i = 0; i < n; i++)
+        last[i] = state[i] =
+            design->sensed[i] || model->states[i].periodic ? state[i] : design->probes[0].state[i];
     double least = minimise(estimator, readings, state);
     for (int probe = 0; probe < PROBE_COUNT && least > model->sensor_count; probe++) {
         double other[MAX_STATES];

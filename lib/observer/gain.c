@@ -186,9 +186,11 @@ static double forgetting(const struct design *design)
 }
 
 /* The mean logarithm of the states' errors: the worst that rounded readings and doubtful rates can
- * do, plus a few standard deviations of what noise does. */
-static double judge(const struct design *design, double period, struct arena arena)
+ * do, plus a few standard deviations of what noise does. Only the states with no sensor of their
+ * own count, if there are any. */
+static double judge(const struct estimator *estimator, double period, struct arena arena)
 {
+    const struct design *design = estimator->design;
     const struct model *model = design->model;
     int n = model->state_count;
     int order = design->order;
@@ -221,11 +223,8 @@ static double judge(const struct design *design, double period, struct arena are
     double sum = 0;
     int count = 0;
     for (int i = 0; i < n; i++) {
-        bool exact = false;
-        for (const struct signal *sensor = model->sensors;
-             sensor < model->sensors + model->sensor_count; sensor++)
-            exact |= sensor->state == i && sensor->resolution == 0 && sensor->noise == 0;
-        if (!exact) {
+        int sensor = estimator->source[i];
+        if (sensor < 0 || (estimator->all_sourced && estimator->margin[sensor] > 0)) {
             sum += log(worst[i] + JUDGING_SIGMAS * sqrt(variance[i]) + DBL_MIN);
             count++;
         }
@@ -233,8 +232,9 @@ static double judge(const struct design *design, double period, struct arena are
     return sum / count;
 }
 
-double gain_choose_bandwidth(struct design *design, const double *margin, double lowest)
+double gain_choose_bandwidth(const struct estimator *estimator, double lowest)
 {
+    struct design *design = estimator->design;
     double rate = design->rig->rate;
     double best = FASTEST * rate;
     double least = INFINITY;
@@ -243,10 +243,10 @@ double gain_choose_bandwidth(struct design *design, const double *margin, double
         if (bandwidth < SLOWEST * rate || (bandwidth < lowest && least < INFINITY))
             return best;
         double period = greater(1 / rate, 1 / (JUDGING_STEPS * bandwidth));
-        if (!solve(design, margin, bandwidth, period) ||
+        if (!solve(design, estimator->margin, bandwidth, period) ||
             !(find_decay(design, design->a, period, design->arena) > LEAST_DECAY * bandwidth))
             continue;
-        double error = judge(design, period, design->arena);
+        double error = judge(estimator, period, design->arena);
         if (error < least) {
             least = error;
             best = bandwidth;

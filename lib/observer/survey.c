@@ -3,9 +3,10 @@
 #include "lib/base/random.h"
 #include "lib/observer/design.h"
 
-#define MODEL_DOUBT 0.1  /* a term of an equation is taken to be wrong by this share */
-#define SPREAD_TIME 1.0  /* s: an excursion is what the inputs can do in this time */
-#define NEGLIGIBLE 1e-12 /* beside its size elsewhere, a derivative such as sin(pi) is zero */
+#define MODEL_DOUBT 0.1    /* a term of an equation is taken to be wrong by this share */
+#define SPREAD_TIME 1.0    /* s: an excursion is what the inputs can do in this time */
+#define SETPOINT_SHARE 0.1 /* or this share of the setpoint, if that is more */
+#define NEGLIGIBLE 1e-12   /* beside its size elsewhere, a derivative such as sin(pi) is zero */
 
 /* The derivatives at one probe. */
 struct slopes {
@@ -47,7 +48,7 @@ bool survey_finds_jumps(const struct tape *tape)
 {
     for (const struct instruction *code = tape->prologue; code < tape->body + tape->body_length;
          code++)
-        if (code->operation == OP_SIGN || code->operation == OP_WRAP)
+        if (code->operation == OP_SIGN || code->operation == OP_WRAP || code->operation == OP_ATAN2)
             return true;
     return false;
 }
@@ -69,13 +70,24 @@ static void find_spread(struct design *design, struct arena arena)
                           1 / greater(growth, 1 / SPREAD_TIME), arena);
     }
     for (int i = 0; i < n; i++) {
-        double spread = fabs(design->probes[0].state[i]) / 2;
         double reach = 0;
         for (int j = 0; j < m; j++)
             reach += fabs(pushed[i * m + j]) * model_input_scale(model, j);
-        spread = model->states[i].periodic ? lesser(reach, 1) : greater(reach, spread);
-        design->spread[i] = spread > 0 && isfinite(spread) ? spread : 1;
+        reach = model->states[i].periodic ? lesser(reach, 1) : reach;
+        design->reach[i] = isfinite(reach) ? reach : 0;
+        double spread =
+            greater(design->reach[i], SETPOINT_SHARE * fabs(design->probes[0].state[i]));
+        design->spread[i] = spread > 0 ? spread : 1;
     }
+}
+
+/* A random value within `reach` of `centre`, and within the signal's limits. */
+static double scatter(struct random *random, const struct signal *signal, double centre,
+                      double reach)
+{
+    centre = clamp(centre, signal->min, signal->max);
+    return random_uniform(random, greater(centre - reach, signal->min),
+                          lesser(centre + reach, signal->max));
 }
 
 static void place_probes(struct design *design)
@@ -89,17 +101,12 @@ static void place_probes(struct design *design)
 
     struct random random = {0};
     for (struct probe *probe = centre + 1; probe < centre + PROBE_COUNT; probe++) {
-        for (int i = 0; i < model->state_count; i++) {
-            const struct signal *state = &model->states[i];
-            double reach = state->periodic ? M_PI : design->spread[i];
-            probe->state[i] = clamp(centre->state[i] + random_uniform(&random, -reach, reach),
-                                    state->min, state->max);
-        }
-        for (int i = 0; i < model->input_count; i++) {
-            double reach = model_input_scale(model, i);
-            probe->input[i] = clamp(centre->input[i] + random_uniform(&random, -reach, reach),
-                                    model->inputs[i].min, model->inputs[i].max);
-        }
+        for (int i = 0; i < model->state_count; i++)
+            probe->state[i] = scatter(&random, &model->states[i], centre->state[i],
+                                      model->states[i].periodic ? M_PI : design->spread[i]);
+        for (int i = 0; i < model->input_count; i++)
+            probe->input[i] = scatter(&random, &model->inputs[i], centre->input[i],
+                                      2 * model_input_scale(model, i));
     }
 }
 
@@ -120,27 +127,44 @@ static bool find_typical(const struct design *design, struct slopes typical, str
     return count > 0;
 }
 
-/* Leaves in `slopes` the derivatives at the first probe where the sensors reveal every state. */
-static int find_home(struct design *design, struct slopes typical, struct slopes slopes,
+/* Clears the derivatives that are as good as zero. Returns how far the rest are from typical. */
+static double tidy(const struct model *model, struct slopes typical, struct slopes slopes)
+{
+    double distance = 0;
+    for (int i = 0; i < slopes_size(model); i++) {
+        if (fabs(slopes.a[i]) <= NEGLIGIBLE * typical.a[i])
+            slopes.a[i] = 0;
+        else
+            distance += fabs(log(fabs(slopes.a[i]) / typical.a[i]));
+    }
+    return distance;
+}
+
+/* Home is the setpoint if the sensors reveal every state there, and else the most typical probe
+ * where they do. Leaves its derivatives in `home`. */
+static int find_home(struct design *design, struct slopes typical, struct slopes home,
                      struct arena arena, struct error *error)
 {
     const struct model *model = design->model;
+    struct slopes slopes = slopes_take(model, &arena);
     int n = model->state_count;
     int hidden = 0;
-    for (design->home = 0; design->home < PROBE_COUNT; design->home++) {
-        if (!slopes_find(design, design->home, slopes))
+    double least = INFINITY;
+    for (int probe = 0; probe < PROBE_COUNT && least > 0; probe++) {
+        if (!slopes_find(design, probe, slopes))
             continue;
-        for (int i = 0; i < slopes_size(model); i++)
-            if (fabs(slopes.a[i]) < NEGLIGIBLE * typical.a[i])
-                slopes.a[i] = 0;
+        double distance = tidy(model, typical, slopes);
         hidden = observability_find_hidden(slopes.a, slopes.c, design->spread, n,
                                            model->sensor_count, arena);
-        if (hidden < 0) {
+        if (hidden < 0 && distance < least) {
+            least = probe == 0 ? 0 : distance;
+            copy_values(home.a, slopes.a, slopes_size(model));
             copy_values(design->a, slopes.a, n * n);
             copy_values(design->c, slopes.c, n * model->sensor_count);
-            return 0;
         }
     }
+    if (least < INFINITY)
+        return 0;
     return REFUSE(error, model->states[hidden].node,
                   "add a sensor that depends on it to model.sensors, or take it out of the model",
                   "the sensors cannot reveal the state '%s'", model->states[hidden].name);
@@ -198,7 +222,7 @@ static int find_doubt(struct design *design, struct slopes typical, struct error
     for (int i = 0; i < n; i++) {
         double driven = 0;
         double coupled =
-            has_one_term(model, typical, i) ? 0 : dot(typical.a + i * n, design->spread, n);
+            has_one_term(model, typical, i) ? 0 : dot(typical.a + i * n, design->reach, n);
         for (int j = 0; j < model->input_count; j++)
             driven += typical.b[i * model->input_count + j] * model_input_scale(model, j);
         for (int j = 0; j < model->disturbance_count; j++)

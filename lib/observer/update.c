@@ -1,23 +1,11 @@
 /* The estimator's part of the tick. */
 #include "lib/observer/design.h"
 
-/* While the sensors do not reveal a state, its variance grows to this multiple of the usual. */
-#define VARIANCE_CEILING 100
-
 static const double *acting_input(const struct design *design, const struct history *history,
                                   int64_t tick)
 {
     return history->inputs +
            history_row(tick - design->rig->delay_ticks, design->model->input_count);
-}
-
-static void predict(const struct design *design, const double *transition, const double *input,
-                    double *z)
-{
-    int n = design->model->state_count;
-    dynamics_step(design->dynamics, z, input, design->rig->period);
-    for (int i = 0; i < n; i++)
-        z[i] += dot(transition + i * design->order + n, z + n, design->offsets);
 }
 
 static void step_constant(const struct estimator *estimator, const double *input,
@@ -26,7 +14,7 @@ static void step_constant(const struct estimator *estimator, const double *input
     const struct design *design = estimator->design;
     int sensors = estimator->model->sensor_count;
     double misfit[MAX_SENSORS];
-    predict(design, design->transition, input, z);
+    design_predict(design, design->transition, input, z);
     fit_compare(estimator, readings, z, misfit, NULL);
     for (int i = 0; i < design->order; i++)
         z[i] += dot(design->gain + i * sensors, misfit, sensors);
@@ -72,79 +60,21 @@ static void bridge(const struct estimator *estimator, struct estimator_state *st
     }
 }
 
-/* P <- A P A' / fading + drift, with A the transition here, scaled down to the ceiling. */
-static void predict_varying(const struct design *design, struct estimator_state *state,
-                            const double *input)
-{
-    struct arena arena = design->arena;
-    int n = design->model->state_count;
-    int order = design->order;
-    double *p = state->covariance;
-    double *a = arena_take(&arena, n * n);
-    double *transition = arena_take(&arena, order * order);
-    double *product = arena_take(&arena, order * order);
-    dynamics_linearise(design->dynamics, state->filtered, input, a, NULL, NULL);
-    gain_transition(design, all_finite(a, n * n) ? a : design->a, design->rig->period, transition,
-                    arena);
-    predict(design, transition, input, state->filtered);
-
-    double shrink[ESTIMATOR_MAX_VARYING_ORDER];
-    matrix_multiply(product, transition, p, order, order, order);
-    for (int i = 0; i < order; i++) {
-        for (int j = 0; j <= i; j++)
-            p[i * order + j] =
-                dot(product + i * order, transition + j * order, order) / design->fading;
-        p[i * order + i] += design->drift[i];
-        shrink[i] = sqrt(lesser(1, VARIANCE_CEILING * design->variance[i] / p[i * order + i]));
-        for (int j = 0; j <= i; j++)
-            p[j * order + i] = p[i * order + j] *= shrink[i] * shrink[j];
-    }
-}
-
-/* Kalman's correction, one sensor at a time: k = P c / (c'P c + tolerance^2). */
-static void correct_varying(const struct estimator *estimator, struct estimator_state *state)
-{
-    const struct design *design = estimator->design;
-    struct arena arena = design->arena;
-    int n = estimator->model->state_count;
-    int order = design->order;
-    double *p = state->covariance;
-    double *slopes = arena_take(&arena, estimator->model->sensor_count * n);
-    double misfit[MAX_SENSORS];
-    double change[ESTIMATOR_MAX_VARYING_ORDER] = {0};
-    fit_compare(estimator, state->readings, state->filtered, misfit, slopes);
-    for (int k = 0; k < estimator->model->sensor_count; k++) {
-        const double *c = slopes + k * n;
-        if (!all_finite(c, n))
-            continue;
-        double pc[ESTIMATOR_MAX_VARYING_ORDER] = {0};
-        for (int i = 0; i < order; i++)
-            pc[i] = dot(p + i * order, c, n);
-        double weight = 1 / (dot(c, pc, n) + design->tolerance[k] * design->tolerance[k]);
-        double left = misfit[k] - dot(c, change, n);
-        for (int i = 0; i < order; i++) {
-            change[i] += pc[i] * weight * left;
-            for (int j = 0; j < order; j++)
-                p[i * order + j] -= pc[i] * pc[j] * weight;
-        }
-    }
-    for (int i = 0; i < order; i++)
-        state->filtered[i] += change[i];
-}
-
-static void follow(const struct estimator *estimator, struct estimator_state *state,
+/* Returns whether the estimate is still on track. */
+static bool follow(const struct estimator *estimator, struct estimator_state *state,
                    const double *readings, const struct history *history, int64_t from, int gap)
 {
     const struct design *design = estimator->design;
+    bool on_track = true;
     if (design->varying) {
         double expected[MAX_SENSORS];
         for (int k = 0; k < gap; k++)
-            predict_varying(design, state, acting_input(design, history, from + k));
+            varying_predict(design, state, acting_input(design, history, from + k));
         if (gap > 1)
             dynamics_measure(design->dynamics, state->filtered, expected, NULL);
         bool foreseen = gap > 1 && all_finite(expected, estimator->model->sensor_count);
         take_readings(estimator, state, readings, foreseen ? expected : state->readings);
-        correct_varying(estimator, state);
+        on_track = varying_correct(estimator, state, gap);
     } else if (gap > 1) {
         bridge(estimator, state, readings, history, from, gap);
     } else {
@@ -157,6 +87,7 @@ static void follow(const struct estimator *estimator, struct estimator_state *st
         state->stage_age = 0;
         state->stages_left--;
     }
+    return on_track && all_finite(state->filtered, design->order);
 }
 
 static void begin(const struct design *design, struct estimator_state *state, const double *start,
@@ -191,7 +122,7 @@ static void start_afresh(const struct estimator *estimator, struct estimator_sta
     copy_values(start, state->state, model->state_count);
     fit_state(estimator, state->readings, start);
     begin(estimator->design, state, all_finite(start, model->state_count) ? start : state->state,
-          ESTIMATOR_STAGES);
+          estimator->design->stages);
 }
 
 /* The true state is within its limits and near its own reading, so the estimate should be too. */
@@ -228,8 +159,8 @@ estimate(const struct estimator *estimator, struct estimator_state *state, const
     if (continues && elapsed == 0)
         take_readings(estimator, state, readings, state->readings);
     else if (continues)
-        follow(estimator, state, readings, history, tick - elapsed, (int)elapsed);
-    if (!continues || !all_finite(state->filtered, estimator->design->order))
+        continues = follow(estimator, state, readings, history, tick - elapsed, (int)elapsed);
+    if (!continues)
         start_afresh(estimator, state, readings);
     publish(estimator, state);
 }
