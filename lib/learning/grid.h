@@ -55,13 +55,14 @@ bool grid_confine(const struct grid *grid, double *state);
 /* The cell of a confined state. */
 struct cell grid_locate(const struct grid *grid, const double *state);
 
-/* The 2^axis_count nodes of a cell and their weights. `axis_count` is the grid's; a caller that
- * passes a constant gets straight-line code. */
-static inline __attribute__((always_inline)) void grid_corners(const struct grid *grid,
-                                                               int axis_count,
-                                                               const struct cell *cell, int *nodes,
-                                                               double *weights)
+/* The nodes of a cell and their weights; returns their number. `axis_count` is the grid's; a caller
+ * that passes a constant gets straight-line code. */
+static inline __attribute__((always_inline)) int grid_corners(const struct grid *grid,
+                                                              int axis_count,
+                                                              const struct cell *cell, int *nodes,
+                                                              double *weights)
 {
+    int count = 1;
     nodes[0] = cell->corner;
     weights[0] = 1;
 #pragma GCC unroll 4
@@ -69,10 +70,12 @@ static inline __attribute__((always_inline)) void grid_corners(const struct grid
         const struct axis *axis = &grid->axes[i];
         int step = cell->wraps >> i & 1 ? (1 - axis->nodes) * axis->stride : axis->stride;
 #pragma GCC unroll 8
-        for (int k = 0; k < 1 << i; k++) {
-            nodes[k + (1 << i)] = nodes[k] + step;
-            weights[k + (1 << i)] = weights[k] * cell->fraction[i];
-            weights[k] -= weights[k + (1 << i)];
+        for (int k = 0; k < count; k++) {
+            nodes[k + count] = nodes[k] + step;
+            weights[k + count] = weights[k] * cell->fraction[i];
+            weights[k] -= weights[k + count];
         }
+        count *= 2;
     }
+    return count;
 }

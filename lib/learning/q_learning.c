@@ -41,10 +41,10 @@ static double look_ahead(const struct qtable *table, const double *state, int *n
     struct cell cell = grid_locate(grid, state);
     int nodes[GRID_MAX_CORNERS];
     double weights[GRID_MAX_CORNERS];
-    grid_corners(grid, grid->axis_count, &cell, nodes, weights);
+    int corners = grid_corners(grid, grid->axis_count, &cell, nodes, weights);
     double value = 0;
     int heaviest = 0;
-    for (int k = 0; k < 1 << grid->axis_count; k++) {
+    for (int k = 0; k < corners; k++) {
         float least;
         best_action(table, nodes[k], &least);
         value += weights[k] * least;

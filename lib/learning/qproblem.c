@@ -117,7 +117,7 @@ static int read_period(struct qproblem *problem, double suggested, struct error 
     if (fabs(count - rint(count)) > 1e-6 * count) {
         error_cause(error, "a period of %g s is not a whole number of ticks", period);
         error_remedy(error, "use %g, or change the rate", greater(1, rint(count)) * rig->period);
-        return node_blame(given, error);
+        return node_blame(given ?: problem->block, error);
     }
     problem->table.period = rint(count) / rig->rate;
     return 0;

@@ -83,25 +83,28 @@ static int read_actions(struct qtable *table, const struct model *model, const s
     const struct node *map = node_get(block, "actions");
     const struct node *items[MAX_INPUTS];
     TRY(model_index(model, KIND_INPUT, map, items, error));
-    CLEANUP(free_at_exit) double(*levels)[QTABLE_MAX_ACTIONS] = calloc(m, sizeof *levels);
-    if (!levels)
-        return FAIL_MEMORY(error);
-    int counts[MAX_INPUTS];
     table->input_count = m;
     table->action_count = 1;
     for (int i = 0; i < m; i++) {
-        TRY(counts[i] = read_levels(model, i, items[i], block, levels[i], error));
-        table->action_count *= counts[i];
-        if (table->action_count > QTABLE_MAX_ACTIONS)
+        double levels[QTABLE_MAX_ACTIONS];
+        int count = read_levels(model, i, items[i], block, levels, error);
+        TRY(count);
+        int total = table->action_count * count;
+        if (total < 1 || total > QTABLE_MAX_ACTIONS)
             return REFUSE(error, map ?: block, "give the inputs fewer values under 'actions'",
                           "the inputs combine to more than %d actions", QTABLE_MAX_ACTIONS);
+        double *actions = calloc(total, m * sizeof *actions);
+        if (!actions)
+            return FAIL_MEMORY(error);
+        for (int action = 0; action < total; action++) {
+            for (int earlier = 0; earlier < i; earlier++)
+                actions[action * m + earlier] = qtable_action(table, action / count)[earlier];
+            actions[action * m + i] = levels[action % count];
+        }
+        free(table->actions);
+        table->actions = actions;
+        table->action_count = total;
     }
-    table->actions = calloc(table->action_count, m * sizeof *table->actions);
-    if (!table->actions)
-        return FAIL_MEMORY(error);
-    for (int action = 0; action < table->action_count; action++)
-        for (int i = m - 1, rest = action; i >= 0; rest /= counts[i--])
-            table->actions[action * m + i] = levels[i][rest % counts[i]];
     return 0;
 }
 

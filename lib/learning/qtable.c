@@ -24,8 +24,7 @@ static int best_action(const struct qtable *table, const struct cell *cell)
 {
     int nodes[GRID_MAX_CORNERS];
     double weights[GRID_MAX_CORNERS];
-    int corners = 1 << table->grid.axis_count;
-    grid_corners(&table->grid, table->grid.axis_count, cell, nodes, weights);
+    int corners = grid_corners(&table->grid, table->grid.axis_count, cell, nodes, weights);
     int best = 0;
     double least = INFINITY;
     for (int action = 0; action < table->action_count; action++) {

@@ -48,10 +48,10 @@ static inline __attribute__((always_inline)) double back_up(const struct grid *g
 {
     int nodes[GRID_MAX_CORNERS];
     double weights[GRID_MAX_CORNERS];
-    grid_corners(grid, axes, &transition->next, nodes, weights);
+    int corners = grid_corners(grid, axes, &transition->next, nodes, weights);
     double sum = 0;
 #pragma GCC unroll 16
-    for (int k = 0; k < 1 << axes; k++)
+    for (int k = 0; k < corners; k++)
         sum += weights[k] * values[nodes[k]];
     return transition->cost + discount * sum;
 }
