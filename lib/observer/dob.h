@@ -22,8 +22,8 @@ struct dob_state {
     double reach[MAX_INPUTS];     /* the largest squared effect of each input so far */
 };
 
-/* [setup] Reads `dob:`. `*dob` is NULL if it is off. */
-int dob_new(const struct rig *rig, struct dob **dob, struct error *error);
+/* [setup] Reads `dob:`. `*result` is NULL if it is off. */
+int dob_new(const struct rig *rig, struct dob **result, struct error *error);
 void dob_free(struct dob *dob);
 DEFINE_CLEANUP(struct dob *, dob_free)
 

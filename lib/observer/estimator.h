@@ -40,7 +40,7 @@ struct estimate_bound {
 
 /* [setup] Reads `estimator:`. The rig must outlive the estimator, which one thread at a time may
  * use. */
-int estimator_new(const struct rig *rig, struct estimator **estimator, struct error *error);
+int estimator_new(const struct rig *rig, struct estimator **result, struct error *error);
 void estimator_free(struct estimator *estimator);
 
 /* [setup] Derives the bound for a plant that stays within [low, high], which are finite, when up to

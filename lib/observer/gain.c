@@ -144,7 +144,7 @@ static bool solve(struct design *design, const double *margin, double bandwidth,
     find_tolerance(design, margin, greater(period, 1 / bandwidth), arena);
 
     double *seen = arena_take(&arena, order * sensors);
-    double scale[ESTIMATOR_MAX_ORDER];
+    double scale[ESTIMATOR_MAX_ORDER] = {0};
     for (int i = 0; i < order; i++)
         for (int j = 0; j < sensors; j++)
             seen[i * sensors + j] = i < n ? design->c[j * n + i] / design->tolerance[j] : 0;

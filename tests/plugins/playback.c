@@ -32,7 +32,7 @@ static int load(const struct ctrld_host *host, void **instance)
 
 #ifdef PLANT
 
-static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_sample *sample)
+static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_measurement *sample)
 {
     const struct playback *playback = instance;
     if (tick >= playback->count)

@@ -94,13 +94,13 @@ static double either(struct random *random, double low, double high)
     return random_below(random, 2) ? low : high;
 }
 
-static struct estimate_bound bound_within(const struct observed *observed, const double *reach,
+static struct estimate_bound bound_within(const struct observed *observed, const double reach[4],
                                           int missed)
 {
-    double low[MAX_STATES];
+    double low[4];
     struct estimate_bound bound;
     struct error error;
-    for (int i = 0; i < observed->model->state_count; i++)
+    for (int i = 0; i < LENGTH(low); i++)
         low[i] = -reach[i];
     assert_int_equal(estimator_bound(observed->estimator, low, reach, missed, &bound, &error), 0);
     return bound;
@@ -228,7 +228,7 @@ static void claims_nothing_that_is_not_proved(void **unused)
     for (int i = 0; i < LENGTH(cases); i++) {
         struct observed *observed =
             observed_new(SLIDE FILTERED, cases[i].disturbance, cases[i].rate, cases[i].sensors);
-        assert_int_equal(bound_within(observed, (double[]){1, 1}, cases[i].missed).known,
+        assert_int_equal(bound_within(observed, (double[4]){1, 1}, cases[i].missed).known,
                          cases[i].known);
         observed_free(observed);
     }
