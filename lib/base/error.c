@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void error_cause(struct error *error, const char *format, ...)
 {
@@ -30,6 +31,21 @@ void error_place(struct error *error, const char *file, int line)
     error->line = line;
 }
 
+/* Quoting part of a text can cut a UTF-8 character in two, and JSON takes only whole ones. */
+static void mask_broken_characters(char *text)
+{
+    while (*text) {
+        unsigned char first = *text;
+        int wanted = first < 0xc2 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+        int length = 1;
+        while (length < wanted && (text[length] & 0xc0) == 0x80)
+            length++;
+        if (first >= 0x80 && (wanted == 1 || length < wanted))
+            memset(text, '?', length);
+        text += length;
+    }
+}
+
 const char *error_text(const struct error *error, char text[ERROR_TEXT_SIZE])
 {
     char line[16] = "";
@@ -37,5 +53,6 @@ const char *error_text(const struct error *error, char text[ERROR_TEXT_SIZE])
         snprintf(line, sizeof line, ":%d", error->line);
     snprintf(text, ERROR_TEXT_SIZE, "%s%s%s%s%s%s", error->file, line, error->file[0] ? ": " : "",
              error->cause, error->remedy[0] ? "; " : "", error->remedy);
+    mask_broken_characters(text);
     return text;
 }

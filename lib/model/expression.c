@@ -77,8 +77,8 @@ static const char *remedy_for(const char *found)
 static int unexpected(struct parser *parser, const char *wanted)
 {
     if (!peek(parser))
-        return FAIL(parser->error, -EINVAL, "'%.80s' ends where %s should follow", parser->text,
-                    wanted);
+        return FAIL_WITH(parser->error, -EINVAL, "complete the expression",
+                         "'%.80s' ends where %s should follow", parser->text, wanted);
     return FAIL_WITH(parser->error, -EINVAL, remedy_for(parser->next),
                      "expected %s at '%.24s' in '%.80s'", wanted, parser->next, parser->text);
 }
@@ -93,7 +93,8 @@ static int parse_number(struct parser *parser, int *term)
     double value = strtod_l(parser->next, &end, plain);
     freelocale(plain);
     if (!isfinite(value))
-        return FAIL(parser->error, -EINVAL, "'%.24s' is too large a number", parser->next);
+        return FAIL_WITH(parser->error, -EINVAL, "give a finite number",
+                         "'%.24s' is too large a number", parser->next);
     parser->next = end;
     *term = graph_constant(parser->scope->graph, value);
     return 0;
@@ -140,8 +141,10 @@ static int parse_call(struct parser *parser, const char *name, int *term)
     if (!accept(parser, ")"))
         return unexpected(parser, "')'");
     if (count != function->arity)
-        return FAIL(parser->error, -EINVAL, "%s() takes %d argument%s, not %d", name,
-                    function->arity, function->arity > 1 ? "s" : "", count);
+        return FAIL_WITH(parser->error, -EINVAL,
+                         "separate arguments with commas, and write numbers with a decimal point",
+                         "%s() takes %d argument%s, not %d", name, function->arity,
+                         function->arity > 1 ? "s" : "", count);
 
     struct graph *graph = parser->scope->graph;
     *term = count == 1 ? graph_unary(graph, function->operation, arguments[0])

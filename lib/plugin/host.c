@@ -128,7 +128,8 @@ static int fail(const struct ctrld_host *public, const char *key, const char *ca
     struct host *host = host_of(public);
     const struct node *node = key ? descend(host->block, key) : NULL;
     struct error spare;
-    return REFUSE(error_of(host, &spare), node ? node : host->block, "", "%s", cause);
+    struct error *error = error_of(host, &spare);
+    return REFUSE(error, node ? node : host->block, "", "%s", cause);
 }
 
 int host_open(struct host *host, const struct rig *rig, const struct node *block,
@@ -144,7 +145,8 @@ int host_open(struct host *host, const struct rig *rig, const struct node *block
         .asked = json_object(),
         .signals = calloc(model->first[KIND_COUNT], sizeof *host->signals),
     };
-    if (!host->block || !host->report || !host->asked || !host->signals)
+    if (!host->block || !host->report || !host->asked || !host->signals ||
+        (block->key && !(host->block->key = strdup(block->key))))
         return FAIL_MEMORY(error);
     for (int i = 0; i < model->first[KIND_COUNT]; i++) {
         const struct signal *signal = &model->signals[i];
