@@ -13,3 +13,6 @@ foreach name, sources : plugin_sources
   plugins += shared_module(name, sources,
     name_prefix: '', dependencies: core_dep, install: true, install_dir: plugin_dir)
 endforeach
+
+# Built as a user's plugin is, on the public header alone, and not installed.
+subdir('template')
