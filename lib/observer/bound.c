@@ -289,7 +289,8 @@ static int bound_filter(const struct estimator *estimator, const double *low, co
     proof->design = design;
     proof->model = model;
     proof->gap = gap;
-    proof->step = design->rig->period / dynamics_step_count(model, design->rig->period);
+    double part = design->rig->period / design->parts;
+    proof->step = part / dynamics_step_count(model, part);
     double size[MAX_STATES];
     double readings[MAX_SENSORS];
     for (int i = 0; i < n; i++) {

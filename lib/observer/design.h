@@ -39,13 +39,15 @@ struct design {
     double bandwidth;
     bool varying;    /* the gain is worked out at each tick */
     int stage_ticks; /* a stage forgets nearly all that came before it */
-    int stages;      /* after which the estimate has settled */
     double fading;   /* the weight that a reading keeps from one tick to the next */
     double transition[ESTIMATOR_MAX_ORDER * ESTIMATOR_MAX_ORDER]; /* of z over one tick, at home */
     double gain[ESTIMATOR_MAX_ORDER * MAX_SENSORS];               /* order x sensors */
     double tolerance[MAX_SENSORS];        /* the misfit that counts as one, for each sensor */
     double variance[ESTIMATOR_MAX_ORDER]; /* of z before a reading, at home */
     double drift[ESTIMATOR_MAX_ORDER];    /* added to it at each tick */
+
+    int stages; /* after which the estimate has settled */
+    int parts;  /* of a tick, each integrated on its own */
 };
 
 /* [setup] Finds the probes, the home and the offsets, or refuses a state that nothing reveals. */
@@ -88,12 +90,19 @@ void varying_predict(const struct design *design, struct estimator_state *state,
  * estimate has lost track of the plant. */
 bool varying_correct(const struct estimator *estimator, struct estimator_state *state, int gap);
 
+/* [rt] Moves the states on by one tick of the model. */
+static inline void design_advance(const struct design *design, const double *input, double *state)
+{
+    for (int k = 0; k < design->parts; k++)
+        dynamics_step(design->dynamics, state, input, design->rig->period / design->parts);
+}
+
 /* [rt] Moves z on by one tick: the states by the model, and by the offsets as `transition` says. */
 static inline void design_predict(const struct design *design, const double *transition,
                                   const double *input, double *z)
 {
     int n = design->model->state_count;
-    dynamics_step(design->dynamics, z, input, design->rig->period);
+    design_advance(design, input, z);
     for (int i = 0; i < n; i++)
         z[i] += dot(transition + i * design->order + n, z + n, design->offsets);
 }

@@ -11,6 +11,10 @@
 /* One stage leaves a small error; a tight bound, which only the safety filter uses, takes more. */
 #define PROVED_STAGES 3
 
+/* The bound grows with the step of integration, and a slow loop has time for several. */
+#define PROVED_STEP 1e-3 /* s */
+#define MAX_PARTS 16
+
 DEFINE_CLEANUP(struct estimator *, estimator_free)
 
 /* Returns whether every state has an exact sensor of its own. */
@@ -75,7 +79,11 @@ static int tune(const struct estimator *estimator, const struct rig *rig, struct
                       "these sensors need a gain that varies, which takes at most %d states and "
                       "offsets, not %d",
                       ESTIMATOR_MAX_VARYING_ORDER, design->order);
-    design->stages = rig_block(rig, "safety") && !design->varying ? PROVED_STAGES : 1;
+    bool proved = rig_block(rig, "safety") && !design->varying;
+    design->stages = proved ? PROVED_STAGES : 1;
+    design->parts = proved && rig->model->integrator == INTEGRATOR_RK4
+                        ? (int)clamp(rint(rig->period / PROVED_STEP), 1, MAX_PARTS)
+                        : 1;
     return 0;
 }
 

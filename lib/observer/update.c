@@ -42,8 +42,7 @@ static void bridge(const struct estimator *estimator, struct estimator_state *st
     copy_values(path, state->filtered, n);
     fit_compare(estimator, state->readings, path, first, NULL);
     for (int k = 0; k < gap; k++)
-        dynamics_step(design->dynamics, path, acting_input(design, history, from + k),
-                      design->rig->period);
+        design_advance(design, acting_input(design, history, from + k), path);
     dynamics_measure(design->dynamics, path, filled, NULL);
     take_readings(estimator, state, readings,
                   all_finite(filled, sensors) ? filled : state->readings);
@@ -52,7 +51,7 @@ static void bridge(const struct estimator *estimator, struct estimator_state *st
     copy_values(path, state->filtered, n);
     for (int k = 1; k <= gap; k++) {
         const double *input = acting_input(design, history, from + k - 1);
-        dynamics_step(design->dynamics, path, input, design->rig->period);
+        design_advance(design, input, path);
         dynamics_measure(design->dynamics, path, filled, NULL);
         for (int i = 0; i < sensors; i++)
             filled[i] += first[i] + (last[i] - first[i]) * k / gap;

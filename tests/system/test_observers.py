@@ -135,14 +135,14 @@ def test_check_prints_the_estimator():
     assert ctrlctl_json("check", CARTPOLE, sets=sets)["estimator"]["bandwidth"] == 80
 
 
-@pytest.mark.parametrize("bits", [14, 16])
+@pytest.mark.parametrize("bits, rate", [(14, 1000), (16, 1000), (16, 100)])
 @pytest.mark.parametrize("law", ["10", "10*sign(sin(3*t))"])
-def test_encoders_alone_keep_the_guarantee_against_a_reckless_controller(tmp_path, bits, law):
-    summary, _ = simulate(CARTPOLE, tmp_path, 10, ENCODERS % 2**bits,
+def test_encoders_alone_keep_the_guarantee_under_a_reckless_law(tmp_path, bits, rate, law):
+    summary, _ = simulate(CARTPOLE, tmp_path, 10, ENCODERS % 2**bits, f"rate={rate}",
                           f"controller={{plugin: formula, law: {{force: {law}}}}}",
                           "plant.disturbances={push: {switch: 0.5, dwell: 0.05}}")
     assert summary["guarantee"] == "invariant" and summary["violations"] == 0
-    assert "alarm" not in summary or summary["alarm"] is None
+    assert summary["alarm"] is None
     assert summary["override_share"] > 0.1
 
 
