@@ -71,6 +71,7 @@ core_sources = files(
   'safety/gate.c',
   'safety/invariant.c',
   'safety/monitor.c',
+  'safety/reduce.c',
   'safety/rollout.c',
   'safety/scales.c',
   'safety/terminal.c',

@@ -1,10 +1,10 @@
 #include "lib/safety/rollout.h"
 
-/* The generators that are kept between steps: 24 a row, but for large rigs, whose steps they would
+/* The generators that are kept between steps: 48 a row, but for large rigs, whose steps they would
  * make too slow. */
 static int count_generators(int rows)
 {
-    return (int)lesser(24 * rows, greater(480, 5 * rows));
+    return (int)lesser(48 * rows, greater(400, 5 * rows));
 }
 
 /* The share of a move that has been applied `tick` ticks after its sample, with no tick missed. */

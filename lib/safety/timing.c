@@ -3,7 +3,7 @@
 #include "lib/config/fields.h"
 #include "lib/safety/rollout.h"
 
-#define PERIODS_PER_CROSSING 20
+#define PERIODS_PER_CROSSING 10
 #define GROWTH_PER_PERIOD 0.1
 #define STIFFNESS_PER_SUBSTEP 0.5
 #define USUAL_SUBSTEPS 4
