@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "daemon/clock.h"
 #include "lib/base/macros.h"
 
-#define STACK_SIZE (4 << 20) /* locked like all else; a plugin's create() runs on it */
+/* What a plugin's create() would have on a main thread. */
+#define STACK_SIZE (8 << 20)
 
 struct task {
     void (*work)(void *);
@@ -15,11 +17,26 @@ struct task {
 
 static atomic_int running;
 
+/* The C library keeps stacks for reuse, and locked ones would add up. It never gives one of this
+ * size to a real-time thread, which asks for less than a quarter of it. */
+static void unlock_stack(void)
+{
+    pthread_attr_t attributes;
+    void *stack;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    if (pthread_attr_getstack(&attributes, &stack, &size) == 0)
+        munlock(stack, size);
+    pthread_attr_destroy(&attributes);
+}
+
 static void *run(void *argument)
 {
     struct task task = *(struct task *)argument;
     free(argument);
     pthread_setname_np(pthread_self(), "ctrld-setup");
+    unlock_stack();
     task.work(task.argument);
     running--;
     return NULL;

@@ -18,5 +18,8 @@ void certifier_thread_free(struct certifier_thread *thread);
  * gate finds its answer late: so a certifier that cannot keep up still sleeps between searches. */
 void certifier_thread_ask(struct certifier_thread *thread, const struct certify_request *request);
 
+/* [rt] Once a tick. On a core that is shared, makes a long search give way to the other loops. */
+void certifier_thread_review(struct certifier_thread *thread, int64_t now);
+
 /* [rt] The answer to the last request that was handed over, or NULL if it is not ready. */
 const struct certificate *certifier_thread_answer(const struct certifier_thread *thread);

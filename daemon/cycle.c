@@ -36,10 +36,12 @@ void cycle_sample(struct cycle *cycle)
     cycle->origin += (int64_t)clamp((double)sample.clock_correction_ns, -most, most);
 }
 
-static void observe(struct cycle *cycle)
+static void observe(struct cycle *cycle, int64_t woke)
 {
-    if (cycle->certifier)
+    if (cycle->certifier) {
+        certifier_thread_review(cycle->certifier, woke);
         cycle->input.certificate = certifier_thread_answer(cycle->certifier);
+    }
     tick_observe(cycle->chain, cycle->state, &cycle->input, &cycle->output);
 }
 
@@ -100,7 +102,7 @@ static void run_tick(struct cycle *cycle, struct moment *moment)
 
     cycle_sample(cycle);
     intake_begin(cycle);
-    observe(cycle);
+    observe(cycle, moment->woke);
     control(cycle, moment->woke, &result);
     tick_act(cycle->chain, cycle->state, &result, &cycle->output);
     actuate(cycle);
@@ -129,9 +131,9 @@ void *cycle_run(void *argument)
     struct cycle *cycle = argument;
     struct mailbox *mailbox = cycle->mailbox;
     struct moment moment = {.woke = INT64_MIN, .done = INT64_MIN};
-    prctl(PR_SET_NAME, "ctrld-tick");
     prctl(PR_SET_TIMERSLACK, 1); /* matters only without SCHED_FIFO */
     cycle->thread_id = gettid();
+    pthread_setname_np(pthread_self(), "ctrld-tick");
     cycle->origin = clock_now();
 
     for (bool stopped = false; !stopped;) {

@@ -118,6 +118,14 @@ static int add_loop(struct daemon *daemon, const char *path, const struct option
     return 0;
 }
 
+static void find_shared_cores(const struct daemon *daemon)
+{
+    for (int i = 0; i < daemon->loop_count; i++)
+        for (int j = 0; j < daemon->loop_count; j++)
+            if (i != j && daemon->loops[i]->placement.cpu == daemon->loops[j]->placement.cpu)
+                daemon->loops[i]->placement.shared = true;
+}
+
 /* Clients and loads keep off the loops' cores, if that leaves them any. */
 static void step_aside(const struct daemon *daemon)
 {
@@ -141,6 +149,7 @@ static int prepare(struct daemon *daemon, const struct options *options, struct 
     bool locked = realtime_lock_memory(&unlocked) == 0;
     for (int i = 0; i < daemon->loop_count; i++)
         TRY(loop_place(daemon->loops[i], i, locked ? NULL : &unlocked, error));
+    find_shared_cores(daemon);
     step_aside(daemon);
     for (int i = 0; i < daemon->loop_count; i++)
         TRY(loop_load(daemon->loops[i], error));

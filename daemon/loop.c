@@ -63,8 +63,11 @@ int loop_place(struct loop *loop, int index, const struct error *unlocked, struc
     if (probed < 0 && probed != -EPERM)
         return probed;
     /* An ordinary thread is better off on whichever core is free. */
-    loop->placement = probed == 0 ? (struct placement){cpu, rig->realtime.priority, !unlocked}
-                                  : (struct placement){rig->realtime.cpu, 0, !unlocked};
+    loop->placement = (struct placement){
+        .cpu = probed == 0 ? cpu : rig->realtime.cpu,
+        .priority = probed == 0 ? rig->realtime.priority : 0,
+        .locked = !unlocked,
+    };
     if (probed < 0 && unlocked) {
         error_cause(shortfall, "%s, and %s", error->cause, unlocked->cause);
         error_remedy(shortfall, "%s, and %s", error->remedy, unlocked->remedy);

@@ -16,11 +16,17 @@ enum rank {
     RANK_WORKER,
 };
 
+/* A certifier or a worker that runs for longer than this, in ns, goes below the other loops'. */
+#define YIELD_AFTER 1000000
+#define YIELDED_CERTIFIER_PRIORITY 2
+#define YIELDED_WORKER_PRIORITY 1
+
 /* What a loop was granted. */
 struct placement {
     int cpu;      /* -1 if it is not pinned */
     int priority; /* of the tick, under SCHED_FIFO; 0 for ordinary scheduling */
     bool locked;
+    bool shared; /* another loop has the same core */
 };
 
 /* [rt] */

@@ -3,9 +3,7 @@
 
 #include "daemon/clock.h"
 
-/* A step goes below other loops' workers after the first of these, and stops being real-time after
- * the second. The next step starts at full priority again. */
-#define YIELD_AFTER MILLISECOND
+/* A step stops being real-time after this long. The next one starts at full priority again. */
 #define DEMOTE_AFTER (20 * MILLISECOND)
 
 static void set_priority(struct worker *worker, int priority)
@@ -21,7 +19,7 @@ static int64_t lower_priority(struct worker *worker, int64_t now)
     if (now < worker->called + YIELD_AFTER)
         return worker->called + YIELD_AFTER;
     bool realtime = worker->priority && now < worker->called + DEMOTE_AFTER;
-    set_priority(worker, realtime ? 1 : 0);
+    set_priority(worker, realtime ? YIELDED_WORKER_PRIORITY : 0);
     return realtime ? worker->called + DEMOTE_AFTER : NEVER;
 }
 
