@@ -97,7 +97,8 @@ def test_a_client_that_scribbles_on_its_ring_cannot_stop_the_loop(start):
     noise = numpy.random.default_rng(1).bytes(len(ring.memory))
     ring.memory[:] = noise
     for slot in range(ring.slots):
-        numpy.frombuffer(ring.memory, "u8", 1, ring.first_slot + slot * ring.slot_size)[0] = slot + 1
+        offset = ring.first_slot + slot * ring.slot_size
+        numpy.frombuffer(ring.memory, "u8", 1, offset)[0] = slot + 1
     assert daemon.wait_for(refused=ring.slots)["mode"] == "armed"
     daemon.ask("disarm")
     assert daemon.attach().read(1)["mode"][-1] == DISARMED

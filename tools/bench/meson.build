@@ -21,3 +21,7 @@ benchmark('model', executable('bench_model', 'model.c', dependencies: [bench_dep
 
 benchmark('loop', executable('bench_loop', 'loop.c', dependencies: [bench_dep, core_dep, ipc_dep]),
   args: files('../../config/cartpole.yaml'), depends: plugins, timeout: 120)
+
+benchmark('latency',
+  executable('bench_latency', 'latency.c', 'subject.c', dependencies: [bench_dep, ipc_dep]),
+  args: [ctrld, ctrlctl, files('../../config/cartpole.yaml')], depends: plugins, timeout: 300)
