@@ -9,6 +9,7 @@
 
 /* What a plugin's create() would have on a main thread. */
 #define STACK_SIZE (8 << 20)
+#define STACK_MARGIN (128 << 10) /* below the running frame; more than any page */
 
 struct task {
     void (*work)(void *);
@@ -17,8 +18,8 @@ struct task {
 
 static atomic_int running;
 
-/* The C library keeps stacks for reuse, and locked ones would add up. It never gives one of this
- * size to a real-time thread, which asks for less than a quarter of it. */
+/* The C library keeps stacks for reuse, and locked, resident ones would add up. It never gives one
+ * of this size to a real-time thread, which asks for less than a quarter of it. */
 static void unlock_stack(void)
 {
     pthread_attr_t attributes;
@@ -26,8 +27,9 @@ static void unlock_stack(void)
     size_t size;
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
         return;
-    if (pthread_attr_getstack(&attributes, &stack, &size) == 0)
-        munlock(stack, size);
+    if (pthread_attr_getstack(&attributes, &stack, &size) == 0 && munlock(stack, size) == 0)
+        madvise(stack, ((char *)__builtin_frame_address(0) - (char *)stack) - STACK_MARGIN,
+                MADV_DONTNEED);
     pthread_attr_destroy(&attributes);
 }
 
