@@ -1,1 +1,5 @@
-pytest_plugins = ["running"]
+import pytest
+
+pytest.register_assert_rewrite("running")
+
+from running import plugins, start  # noqa: E402, F401

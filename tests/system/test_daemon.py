@@ -9,6 +9,7 @@ import time
 
 import numpy
 import pytest
+import yaml
 from running import (ARMED, CART, CTRLD, FAULT, PATIENCE, SANITIZED, Connection, is_gone,
                      process_field, wait_for)
 from support import CARTPOLE
@@ -305,10 +306,13 @@ def test_an_angle_is_tracked_across_its_seam(start):
     assert ring.read()["x"].min() > 3
 
 
-def test_on_a_shared_core_a_long_search_for_a_certificate_gives_way(start):
-    quadrotor = CART.parents[1] / "rigs" / "planar-quadrotor.yaml"
-    daemon = start(quadrotor, CART, prefix=["taskset", "-c", max(os.sched_getaffinity(0))],
-                   sets=["rate=1000"])
+def test_on_a_shared_core_a_long_search_for_a_certificate_gives_way(start, tmp_path):
+    rig = yaml.safe_load(CARTPOLE.read_text())
+    rig["safety"].update(rate=500, horizon=4)
+    rig["controller"] = {"plugin": "formula", "law": {"force": 10}, "timeout": 60}
+    (tmp_path / "slow.yaml").write_text(yaml.safe_dump(rig, sort_keys=False))
+    daemon = start(CART, tmp_path / "slow.yaml",
+                   prefix=["taskset", "-c", max(os.sched_getaffinity(0))])
     daemon.require_realtime()
     certifier = daemon.threads()["ctrld-certify"]
     wait_for(lambda: os.sched_getparam(certifier).sched_priority == 2)
