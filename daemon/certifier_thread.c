@@ -4,8 +4,8 @@
 
 struct certifier_thread {
     struct certifier *certifier;
-    pthread_t thread;
-    atomic_int thread_id;
+    pthread_t handle;
+    atomic_int id;
     atomic_bool ending;
     /* While these two differ, the request and the certificate belong to the thread. */
     atomic_uint asked;
@@ -21,15 +21,15 @@ struct certifier_thread {
 
 static void *run(void *argument)
 {
-    struct certifier_thread *self = argument;
-    self->thread_id = gettid();
+    struct certifier_thread *thread = argument;
+    thread->id = gettid();
     pthread_setname_np(pthread_self(), "ctrld-certify");
-    for (unsigned served = 0;; self->answered = ++served) {
-        while (self->asked == served)
-            futex_wait(&self->asked, served, NEVER);
-        if (self->ending)
+    for (unsigned served = 0;; thread->answered = ++served) {
+        while (thread->asked == served)
+            futex_wait(&thread->asked, served, NEVER);
+        if (thread->ending)
             return NULL;
-        self->certificate = certify(self->certifier, &self->request);
+        thread->certificate = certify(thread->certifier, &thread->request);
     }
 }
 
@@ -37,49 +37,49 @@ int certifier_thread_new(const struct filter *filter, const struct placement *pl
                          struct certifier_thread **result, struct error *error)
 {
     CLEANUP(certifier_free_at_exit) struct certifier *certifier = certifier_new(filter);
-    CLEANUP(free_at_exit) struct certifier_thread *self = calloc(1, sizeof *self);
-    if (!self || !certifier)
+    CLEANUP(free_at_exit) struct certifier_thread *thread = calloc(1, sizeof *thread);
+    if (!thread || !certifier)
         return FAIL_MEMORY(error);
-    TRY(realtime_start(placement, RANK_CERTIFIER, run, self, &self->thread, error));
-    self->priority = placement->shared ? placement_priority(placement, RANK_CERTIFIER) : 0;
-    self->certifier = TAKE(certifier);
-    *result = TAKE(self);
+    TRY(realtime_start(placement, RANK_CERTIFIER, run, thread, &thread->handle, error));
+    thread->priority = placement->shared ? placement_priority(placement, RANK_CERTIFIER) : 0;
+    thread->certifier = TAKE(certifier);
+    *result = TAKE(thread);
     return 0;
 }
 
-void certifier_thread_free(struct certifier_thread *self)
+void certifier_thread_free(struct certifier_thread *thread)
 {
-    if (!self)
+    if (!thread)
         return;
-    self->ending = true;
-    futex_post(&self->asked, self->asked + 1);
-    pthread_join(self->thread, NULL);
-    certifier_free(self->certifier);
-    free(self);
+    thread->ending = true;
+    futex_post(&thread->asked, thread->asked + 1);
+    pthread_join(thread->handle, NULL);
+    certifier_free(thread->certifier);
+    free(thread);
 }
 
-void certifier_thread_ask(struct certifier_thread *self, const struct certify_request *request)
+void certifier_thread_ask(struct certifier_thread *thread, const struct certify_request *request)
 {
-    if (self->asked != self->answered)
+    if (thread->asked != thread->answered)
         return;
-    if (self->yielded)
-        realtime_set_priority(self->thread_id, self->priority);
-    self->yielded = false;
-    self->began = clock_now();
-    self->request = *request;
-    futex_post(&self->asked, self->asked + 1);
+    if (thread->yielded)
+        realtime_set_priority(thread->id, thread->priority);
+    thread->yielded = false;
+    thread->began = clock_now();
+    thread->request = *request;
+    futex_post(&thread->asked, thread->asked + 1);
 }
 
-void certifier_thread_review(struct certifier_thread *self, int64_t now)
+void certifier_thread_review(struct certifier_thread *thread, int64_t now)
 {
-    if (!self->priority || self->yielded || self->asked == self->answered || !self->thread_id ||
-        now < self->began + YIELD_AFTER)
+    if (!thread->priority || thread->yielded || thread->asked == thread->answered || !thread->id ||
+        now < thread->began + YIELD_AFTER)
         return;
-    realtime_set_priority(self->thread_id, YIELDED_CERTIFIER_PRIORITY);
-    self->yielded = true;
+    realtime_set_priority(thread->id, YIELDED_CERTIFIER_PRIORITY);
+    thread->yielded = true;
 }
 
-const struct certificate *certifier_thread_answer(const struct certifier_thread *self)
+const struct certificate *certifier_thread_answer(const struct certifier_thread *thread)
 {
-    return self->asked == self->answered ? self->certificate : NULL;
+    return thread->asked == thread->answered ? thread->certificate : NULL;
 }

@@ -9,7 +9,7 @@ struct certifier_thread;
 
 /* [setup] */
 int certifier_thread_new(const struct filter *filter, const struct placement *placement,
-                         struct certifier_thread **thread, struct error *error);
+                         struct certifier_thread **result, struct error *error);
 
 /* [setup] Once the tick has ended. Accepts NULL. */
 void certifier_thread_free(struct certifier_thread *thread);

@@ -90,17 +90,18 @@ static void make_room(struct daemon *daemon)
 void client_accept(struct daemon *daemon, int listener)
 {
     make_room(daemon);
-    CLEANUP(close_at_exit) int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     CLEANUP(free_at_exit) struct client *client = calloc(1, sizeof *client);
     socklen_t size = sizeof client->peer;
     if (socket < 0 || !client ||
         getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &client->peer, &size) < 0 ||
-        sd_event_add_io(daemon->event, &client->source, socket, EPOLLIN, on_readable, client) < 0)
+        sd_event_add_io(daemon->event, &client->source, socket, EPOLLIN, on_readable, client) < 0) {
+        close_at_exit(&socket);
         return;
+    }
     client->daemon = daemon;
     client->references = 1;
     client->socket = socket;
-    socket = -1;
     struct client **link = &daemon->clients;
     while (*link)
         link = &(*link)->next;

@@ -48,8 +48,8 @@ struct cycle {
 /* [rt] Reads the plant for `input.tick`. */
 void cycle_sample(struct cycle *cycle);
 
-/* [rt] The thread: runs ticks until the mailbox tells it to finish. */
-void *cycle_run(void *cycle);
+/* [rt] The thread: runs ticks until the mailbox tells it to finish. It takes a struct cycle. */
+void *cycle_run(void *argument);
 
 /* [rt] Before the tick: fills in its commands, swap and setpoints. */
 void intake_begin(struct cycle *cycle);

@@ -1,10 +1,10 @@
 #include "daemon/daemon.h"
 
 #include <sched.h>
-#include <signal.h>
 
 #include "daemon/background.h"
 #include "daemon/clock.h"
+#include "daemon/ending.h"
 #include "daemon/log.h"
 #include "daemon/requests.h"
 
@@ -16,8 +16,6 @@
 /* s: beyond what the stop actions should take, and in all. */
 #define CLOSING_MARGIN 2.0
 #define CLOSING_LIMIT 60.0
-
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 static bool have_ended(const struct daemon *daemon)
 {
@@ -69,34 +67,10 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
     return 0;
 }
 
-/* Before any thread starts. Ctrl-Z would freeze a plant with its last input. */
-static void take_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    for (int i = 0; i < LENGTH(ending_signals); i++)
-        sigaddset(&set, ending_signals[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGTSTP, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-}
-
-static bool is_asked_to_end(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    for (int i = 0; i < LENGTH(ending_signals); i++)
-        if (sigismember(&pending, ending_signals[i]))
-            return true;
-    return false;
-}
-
 static int add_sources(struct daemon *daemon)
 {
     sd_event *event = daemon->event;
-    for (int i = 0; i < LENGTH(ending_signals); i++)
-        TRY(sd_event_add_signal(event, NULL, ending_signals[i], on_signal, daemon));
+    TRY(ending_watch(event, on_signal, daemon));
     TRY(sd_event_add_io(event, NULL, daemon->listener.socket, EPOLLIN, on_connection, daemon));
     TRY(sd_event_add_time(event, &daemon->timer, CLOCK_MONOTONIC, 0, 1, on_timer, daemon));
     return sd_event_source_set_enabled(daemon->timer, SD_EVENT_ON);
@@ -159,11 +133,12 @@ static int prepare(struct daemon *daemon, const struct options *options, struct 
 /* The socket comes before the devices: a second daemon must not open the first one's. */
 static int serve(struct daemon *daemon, const struct options *options, struct error *error)
 {
-    TRY(prepare(daemon, options, error));
-    if (is_asked_to_end())
+    int result = prepare(daemon, options, error);
+    if (ending_is_pending())
         return 0;
+    TRY(result);
     TRY(listener_open(&daemon->listener, options->socket, error));
-    int result = add_sources(daemon);
+    result = add_sources(daemon);
     if (result < 0)
         return FAIL(error, -EIO, "cannot set up the event loop: %s", strerror(-result));
     for (int i = 0; i < daemon->loop_count; i++)
@@ -196,7 +171,7 @@ static bool end(struct daemon *daemon)
 int daemon_run(const struct options *options, struct error *error)
 {
     struct daemon daemon = {.listener.socket = -1};
-    take_signals();
+    ending_prepare();
     int result = serve(&daemon, options, error);
     if (!end(&daemon)) {
         log_line(LOG_ERR, NULL, "a plugin does not return; leaving without it");

@@ -50,8 +50,7 @@ int hosted_new(const struct hosting *hosting, struct recipe *recipe,
     CLEANUP(hosted_free_at_exit) struct hosted *hosted = calloc(1, sizeof *hosted);
     if (!hosted)
         return FAIL_MEMORY(error);
-    if (recipe->file.fd < 0)
-        TRY(plugin_file_open(recipe->block, &recipe->file, error));
+    TRY(recipe_complete(recipe, error));
     TRY(start_worker(hosted, hosting, recipe, patience, error));
     if (recipe->isolation == ISOLATION_INLINE) {
         worker_free(TAKE(hosted->worker));

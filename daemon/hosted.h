@@ -19,10 +19,10 @@ struct hosted {
     struct controller *controller;
 };
 
-/* [setup] Copies the plugin if the recipe has no copy yet, creates an instance and rehearses it. An
+/* [setup] Completes the recipe, creates an instance and rehearses it. An
  * inline one is tried in a worker first, so that a crash or a hang there costs only the load. */
 int hosted_new(const struct hosting *hosting, struct recipe *recipe,
-               const struct patience *patience, struct hosted **hosted, struct error *error);
+               const struct patience *patience, struct hosted **result, struct error *error);
 
 /* [setup] Runs the plugin's destroy(). */
 void hosted_free(struct hosted *hosted);

@@ -51,12 +51,14 @@ int listener_open(struct listener *listener, const char *path, struct error *err
     TRY(remove_stale(address, error));
 
     /* The file takes the socket's own mode. */
-    CLEANUP(close_at_exit) int fd = new_socket();
+    int fd = new_socket();
     if (fd < 0 || fchmod(fd, 0600) < 0 ||
-        bind(fd, (struct sockaddr *)address, sizeof *address) < 0 || listen(fd, SOMAXCONN) < 0)
-        return FAIL_WITH(error, -EIO, REMEDY, "cannot listen at %s: %m", address->sun_path);
+        bind(fd, (struct sockaddr *)address, sizeof *address) < 0 || listen(fd, SOMAXCONN) < 0) {
+        result = FAIL_WITH(error, -EIO, REMEDY, "cannot listen at %s: %m", address->sun_path);
+        close_at_exit(&fd);
+        return result;
+    }
     listener->socket = fd;
-    fd = -1;
     return 0;
 }
 

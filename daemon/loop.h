@@ -34,7 +34,7 @@ struct loop {
 };
 
 /* Builds all of a rig but its controller, and touches no device. Takes the rig in every case. */
-int loop_new(struct rig *rig, sd_event *event, double load_timeout, struct loop **loop,
+int loop_new(struct rig *rig, sd_event *event, double load_timeout, struct loop **result,
              struct error *error);
 
 /* Finds the core and priority of the daemon's `index`th loop. `unlocked` is why memory could not be

@@ -5,6 +5,7 @@ daemon_sources = files(
   'commands.c',
   'cycle.c',
   'daemon.c',
+  'ending.c',
   'hosted.c',
   'intake.c',
   'listener.c',

@@ -9,6 +9,10 @@
 #include "lib/config/yaml.h"
 #include "lib/observer/dob.h"
 
+/* A status must fit in one packet, and a request must not hold up the main loop. */
+#define SUMMARY_MAX_BYTES 16384
+#define REQUEST_MAX_NODES 20000
+
 static int recipe_new(const struct node *block, struct recipe **result, struct error *error)
 {
     CLEANUP(recipe_free_at_exit) struct recipe *recipe = calloc(1, sizeof *recipe);
@@ -42,10 +46,39 @@ int recipe_copy(const struct recipe *base, struct recipe **result, struct error 
     return 0;
 }
 
+static json_t *summarize(const struct node *block)
+{
+    json_auto_t *values = node_list_values(block);
+    json_t *summary = json_object();
+    size_t count = json_array_size(values);
+    for (size_t i = 0, bytes = 0; i < count; i++) {
+        const json_t *key = json_object_get(json_array_get(values, i), "key");
+        json_t *text = json_object_get(json_array_get(values, i), "value");
+        bytes += json_string_length(key) + json_string_length(text) + sizeof "\"\":\"\"";
+        if (bytes > SUMMARY_MAX_BYTES) {
+            json_object_set_new(summary, "...", json_sprintf("%zu more", count - i));
+            break;
+        }
+        json_object_set(summary, json_string_value(key), text);
+    }
+    json_object_del(summary, "plugin");
+    json_object_del(summary, "isolation");
+    return summary;
+}
+
+int recipe_complete(struct recipe *recipe, struct error *error)
+{
+    if (recipe->file.fd < 0)
+        TRY(plugin_file_open(recipe->block, &recipe->file, error));
+    recipe->summary = summarize(recipe->block);
+    return recipe->summary ? 0 : FAIL_MEMORY(error);
+}
+
 void recipe_free(struct recipe *recipe)
 {
     if (!recipe)
         return;
+    json_decref(recipe->summary);
     node_free(recipe->block);
     plugin_file_close(&recipe->file);
     free(recipe);
@@ -76,11 +109,33 @@ static bool assigns(const char *setting, const char *key)
            (setting[length] == '=' || setting[length] == '.');
 }
 
+static int count_nodes(const struct node *node)
+{
+    int count = 1;
+    for (int i = 0; i < node->count; i++)
+        count += count_nodes(node->items[i]);
+    return count;
+}
+
+/* Aliases can make much of a short text, so the block may only grow by so much. */
+static int assign(struct node *block, const char *setting, const struct origin *origin, int *grown,
+                  struct error *error)
+{
+    int before = count_nodes(block);
+    TRY(yaml_assign(block, setting, origin->name, origin->directory, error));
+    *grown += abs(count_nodes(block) - before);
+    if (*grown > REQUEST_MAX_NODES)
+        return FAIL_WITH(error, -EINVAL, "keep large data in a file, and give its path",
+                         "the settings have more than %d values", REQUEST_MAX_NODES);
+    return 0;
+}
+
 int recipe_of_load(const json_t *request, enum isolation isolation, struct recipe **recipe,
                    struct error *error)
 {
     const json_t *settings;
     struct origin origin;
+    int grown = 0;
     TRY(read_request(request, &settings, &origin, error));
     const char *plugin = json_string_value(json_object_get(request, "plugin"));
     if (!plugin)
@@ -93,7 +148,7 @@ int recipe_of_load(const json_t *request, enum isolation isolation, struct recip
         const char *setting = json_string_value(json_array_get(settings, i));
         if (assigns(setting, "plugin"))
             return FAIL(error, -EINVAL, "the plugin is named twice");
-        TRY(yaml_assign(block, setting, origin.name, origin.directory, error));
+        TRY(assign(block, setting, &origin, &grown, error));
     }
     if (!node_get(block, "isolation"))
         TRY(node_put(block, "isolation", node_new(NODE_TEXT, &origin, isolation_name(isolation)),
@@ -124,6 +179,7 @@ int recipe_of_tune(const json_t *request, const struct rig *rig, const struct re
     static const char prefix[] = "controller.";
     const json_t *settings;
     struct origin origin;
+    int grown = 0;
     CLEANUP(recipe_free_at_exit) struct recipe *recipe = NULL;
     TRY(read_request(request, &settings, &origin, error));
     if (json_array_size(settings) == 0)
@@ -141,7 +197,7 @@ int recipe_of_tune(const json_t *request, const struct rig *rig, const struct re
                              "the plugin and its isolation cannot be tuned");
         if (!recipe)
             TRY(recipe_copy(base, &recipe, error));
-        TRY(yaml_assign(recipe->block, setting, origin.name, origin.directory, error));
+        TRY(assign(recipe->block, setting, &origin, &grown, error));
     }
     *result = TAKE(recipe);
     return 0;

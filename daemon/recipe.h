@@ -8,6 +8,7 @@ struct recipe {
     struct node *block;
     struct plugin_file file; /* `fd` is -1 until the plugin has been copied */
     enum isolation isolation;
+    json_t *summary; /* {DOTTED_KEY: text}, cut short if the block is large; NULL at first */
 };
 
 /* From the rig's own `controller:`. */
@@ -20,9 +21,12 @@ int recipe_of_load(const json_t *request, enum isolation isolation, struct recip
 /* `base` with the changes of a `tune` request; NULL if none is the controller's. `*bandwidth` is
  * set if the request gives dob.bandwidth. */
 int recipe_of_tune(const json_t *request, const struct rig *rig, const struct recipe *base,
-                   struct recipe **recipe, double *bandwidth, struct error *error);
+                   struct recipe **result, double *bandwidth, struct error *error);
 
-int recipe_copy(const struct recipe *base, struct recipe **recipe, struct error *error);
+int recipe_copy(const struct recipe *base, struct recipe **result, struct error *error);
+
+/* The part that may be slow: copies the plugin if there is no copy yet, and makes the summary. */
+int recipe_complete(struct recipe *recipe, struct error *error);
 
 void recipe_free(struct recipe *recipe);
 DEFINE_CLEANUP(struct recipe *, recipe_free)

@@ -29,15 +29,7 @@ static json_t *describe_duration(const struct duration *duration, int64_t ticks)
 /* {DOTTED_KEY: text}, under the names that `tune` takes. */
 static json_t *describe_settings(const struct loop *loop, const struct snapshot *snapshot)
 {
-    json_auto_t *values = node_list_values(loop->recipe->block);
-    json_t *settings = json_object();
-    for (size_t i = 0; i < json_array_size(values); i++) {
-        const json_t *value = json_array_get(values, i);
-        json_object_set(settings, json_string_value(json_object_get(value, "key")),
-                        json_object_get(value, "value"));
-    }
-    json_object_del(settings, "plugin");
-    json_object_del(settings, "isolation");
+    json_t *settings = json_copy(loop->recipe->summary);
     if (loop->chain->dob)
         json_object_set_new(settings, "dob.bandwidth",
                             json_sprintf("%.15g", snapshot->dob_bandwidth));

@@ -86,7 +86,7 @@ static bool conclude(struct loop *loop, struct order *order)
 {
     struct swap *swap = loop->swaps;
     struct error error;
-    if (swap->kind == SWAP_LOAD || swap->kind == SWAP_ROLLBACK) {
+    if (order->controller && (swap->kind == SWAP_LOAD || swap->kind == SWAP_ROLLBACK)) {
         recipe_free(loop->previous);
         loop->previous = TAKE(loop->recipe);
     }

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "daemon/clock.h"
+#include "daemon/ending.h"
 
 #define PASSED_COUNT (WORKER_FD_END - WORKER_FD_BRIEF)
 #define PATIENCE_STEP_MS 20
@@ -106,7 +107,7 @@ static int await_report(struct worker *worker, const char *stage, const struct p
     struct pollfd ends[] = {{worker->reports, POLLIN, 0}, {worker->pidfd, POLLIN, 0}};
     char fate[WORKER_FATE_SIZE];
     worker->lost = true;
-    while (!patience->cancelled && clock_now() < patience->deadline) {
+    while (!patience->cancelled && !ending_is_pending() && clock_now() < patience->deadline) {
         poll(ends, LENGTH(ends), PATIENCE_STEP_MS);
         if (ends[0].revents && read(ends[0].fd, report, sizeof *report) == sizeof *report) {
             worker->lost = false;

@@ -33,7 +33,7 @@ struct worker {
 
 /* [setup] Starts a process, at ordinary priority, and waits for its create(). */
 int worker_new(const struct rig *rig, const struct recipe *recipe, bool locked,
-               const struct patience *patience, struct worker **worker, struct error *error);
+               const struct patience *patience, struct worker **result, struct error *error);
 
 /* [setup] controller_rehearse() there. If that was the process's end, it is `lost`. */
 int worker_rehearse(struct worker *worker, const struct controller_call *situation,

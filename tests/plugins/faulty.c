@@ -1,6 +1,5 @@
 /* A controller that gives `output` until it commits `fault`. It does so `at` create, at its first
  * step (trial), or later: while the first state's setpoint is 7. */
-#define _GNU_SOURCE
 #include <ctrld/plugin.h>
 #include <math.h>
 #include <signal.h>
@@ -15,6 +14,7 @@
 #define TRIGGER 7
 #define PAGE 4096
 #define PAGES 64
+#define UNDERRUN 1024 /* bytes before its memory: in a worker, the answer to the tick */
 
 struct faulty {
     const char *fault;
@@ -105,8 +105,9 @@ static int create(const struct ctrld_host *host, void **instance, size_t *memory
 
 static int step(void *instance, void *memory, const struct ctrld_step *now, double *input)
 {
-    (void)memory;
     struct faulty *faulty = instance;
+    if (is(faulty->fault, "underrun") && now->setpoint[0] == TRIGGER)
+        memset((char *)memory - UNDERRUN, 0xff, UNDERRUN);
     input[0] = faulty->output;
     return is(faulty->at, "trial") || now->setpoint[0] == TRIGGER ? commit(faulty, input) : 0;
 }

@@ -1,6 +1,5 @@
 /* Not a plugin: a library for LD_PRELOAD. From the moment that a thread takes the name of a tick or
  * a certifier, it counts that thread's allocations and unexpected system calls in $TRAP_FILE. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -263,5 +263,7 @@ def plugins(tmp_path_factory):
 
     def build(name):
         output = folder / f"{name}.so"
-        return output if output.exists() else build_plugin(PLUGINS / f"{name}.c", output)
+        if not output.exists():
+            build_plugin(PLUGINS / f"{name}.c", output, "-D_GNU_SOURCE")
+        return output
     return build

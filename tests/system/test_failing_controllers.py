@@ -117,6 +117,14 @@ def test_a_hang_hands_over_after_the_timeout_and_the_worker_is_killed(start, plu
     daemon.wait_for(input={"f": 1})
 
 
+def test_a_worker_that_overwrites_its_page_is_given_up(start, plugins):
+    daemon = start()
+    assert_taken_over(provoke(daemon, plugins, "underrun", timeout=60))
+    daemon.set(x=0)
+    daemon.ask("arm")
+    daemon.wait_for(mode="armed", input={"f": 1})
+
+
 def test_a_worker_killed_while_idle_is_noticed(start):
     daemon = start(sets=["controller.rate=0.1"])
     os.kill(daemon.status()["plugin"]["pid"], signal.SIGKILL)

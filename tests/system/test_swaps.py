@@ -198,3 +198,18 @@ def test_a_worker_has_only_its_own_descriptors(start):
     folder = pathlib.Path(f"/proc/{daemon.status()['plugin']['pid']}/fd")
     kinds = [os.readlink(fd).split(":")[0] for fd in folder.iterdir() if int(fd.name) > 2]
     assert kinds == ["pipe", "pipe"]
+
+
+def test_a_signal_ends_a_start_whose_controller_never_loads(start, plugins):
+    daemon = start(sets=[f"controller={{plugin: {plugins('faulty')}, fault: sleep, at: create}}"],
+                   options=["--load-timeout", 3600], ready=False)
+    stuck, = wait_for(lambda: children(daemon))
+    assert daemon.end(signal.SIGINT) == 0 and is_gone(stuck)
+
+
+def test_large_settings_are_bounded(start, plugins):
+    daemon = start()
+    daemon.load(plugins("probe"), offset=3, show="x" * 100000)
+    assert daemon.status()["settings"] == {"offset": "3", "...": "2 more"}
+    nested = "[&a [1, 1, 1, 1, 1, 1, 1, 1], &b [" + "*a, " * 20 + "], [" + "*b, " * 200 + "]]"
+    assert "20000 values" in daemon.load(plugins("probe"), show=nested, ok=False)["error"]
