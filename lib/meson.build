@@ -43,6 +43,7 @@ core_sources = files(
   'model/lanes.c',
   'model/model.c',
   'model/names.c',
+  'model/planes.c',
   'model/signals.c',
   'model/tape.c',
   'model/tape_interval.c',

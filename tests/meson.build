@@ -15,7 +15,6 @@ trial_dep = declare_dependency(
 
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
-  'affine': [],
   'client': [ipc_dep],
   'csv': [],
   'dob': [],
@@ -26,6 +25,7 @@ unit_tests = {
   'filter': [trial_dep],
   'grid': [],
   'pid': [],
+  'planes': [],
   'protocol': [ipc_dep],
   'rings': [ipc_dep],
   'safetensors': [],

@@ -198,6 +198,33 @@ SIMD_INLINE void divide(struct affine *affine, const struct instruction *code)
             fabs(a.centre) * half_rest + a.radius * (slope * b.radius + half_rest));
 }
 
+/* Where a and b share a symbol, that part of their product is a square, and has one sign. */
+SIMD_INLINE void multiply(struct affine *affine, const struct instruction *code)
+{
+    const struct affine_form a = affine->forms[code->a];
+    const struct affine_form b = affine->forms[code->b];
+    quad sum = {0};
+    quad size = {0};
+    for (int k = 0; k < affine->width; k += QUAD) {
+        quad radius = QUAD_AT(affine->radius + k);
+        quad squares = QUAD_AT(affine->slopes + code->a * affine->width + k) * radius *
+                       (QUAD_AT(affine->slopes + code->b * affine->width + k) * radius);
+        sum += squares;
+        size += QUAD_ABS(squares);
+    }
+    combine(affine, code->result, a.centre * b.centre + 0.5 * QUAD_SUM(sum), b.centre, code->a,
+            a.centre, code->b, a.radius * b.radius * SUM_ROUNDING - 0.5 * QUAD_SUM(size));
+}
+
+static void promote_error(struct affine *affine, int slot)
+{
+    for (int k = affine->variable_symbols; k < affine->symbol_count; k++)
+        if (affine->slots[k] == slot) {
+            affine->slopes[slot * affine->width + k] = affine->forms[slot].error;
+            affine->forms[slot].error = 0;
+        }
+}
+
 SIMD_KERNEL static void run(struct affine *affine, const struct instruction *code)
 {
     for (; code->operation != OP_END; code++) {
@@ -221,8 +248,7 @@ SIMD_KERNEL static void run(struct affine *affine, const struct instruction *cod
             combine(affine, result, a.centre - b.centre, 1, code->a, -1, code->b, 0);
             continue;
         case OP_MULTIPLY:
-            combine(affine, result, a.centre * b.centre, b.centre, code->a, a.centre, code->b,
-                    a.radius * b.radius);
+            multiply(affine, code);
             break;
         case OP_SQUARE:
             combine(affine, result, a.centre * a.centre + 0.5 * a.radius * a.radius, 2 * a.centre,
@@ -230,7 +256,9 @@ SIMD_KERNEL static void run(struct affine *affine, const struct instruction *cod
             break;
         case OP_DIVIDE:
             divide(affine, code);
-            break;
+            keep_tighter(affine, result);
+            promote_error(affine, result);
+            continue;
         case OP_SIN:
         case OP_COS:
         case OP_SINCOS:
@@ -272,37 +300,48 @@ static void set_symbol(struct affine *affine, int symbol, int slot)
     affine->slopes[slot * affine->width + symbol] = 1;
 }
 
-static bool is_symbol(const struct model *model, int slot)
+/* Fills `slots`, which has room for them all, and counts the symbols. */
+static void list_symbols(struct affine *affine, int *users)
 {
-    return slot < model->first[KIND_DISTURBANCE] ||
-           model->signals[slot].min < model->signals[slot].max;
+    const struct tape *tape = affine->tape;
+    for (int slot = 0; slot < tape->variable_count; slot++)
+        if (affine_is_symbol(affine->model, slot))
+            affine->slots[affine->symbol_count++] = slot;
+    affine->variable_symbols = affine->symbol_count;
+    for (const struct instruction *code = tape->body; code->operation != OP_END; code++) {
+        users[code->a]++;
+        users[code->b] += code->b != code->a;
+    }
+    for (const struct instruction *code = tape->body; code->operation != OP_END; code++)
+        if (code->operation == OP_DIVIDE && users[code->result] > 1 &&
+            affine->ranges[code->a].low == 1 && affine->ranges[code->a].high == 1)
+            affine->slots[affine->symbol_count++] = code->result;
 }
 
 struct affine *affine_new(const struct model *model, const struct tape *tape)
 {
-    struct affine *affine = calloc(1, sizeof *affine);
-    if (!affine)
+    CLEANUP(affine_free_at_exit) struct affine *affine = calloc(1, sizeof *affine);
+    CLEANUP(free_at_exit) int *users = calloc(tape->slot_count, sizeof *users);
+    if (!affine || !users || !(affine->ranges = interval_slots(model, tape)) ||
+        !(affine->slots = calloc(tape->slot_count, sizeof *affine->slots)))
         return NULL;
     affine->model = model;
     affine->tape = tape;
-    for (int slot = 0; slot < tape->variable_count; slot++)
-        affine->symbol_count += is_symbol(model, slot);
+    list_symbols(affine, users);
     affine->width = round_up(affine->symbol_count, QUAD);
     affine->middle = calloc(affine->width, sizeof *affine->middle);
     affine->radius = calloc(affine->width, sizeof *affine->radius);
     affine->forms = calloc(tape->slot_count, sizeof *affine->forms);
     affine->slopes = calloc((size_t)tape->slot_count * affine->width, sizeof *affine->slopes);
-    affine->ranges = interval_slots(model, tape);
-    if (!affine->middle || !affine->radius || !affine->forms || !affine->slopes ||
-        !affine->ranges) {
-        affine_free(affine);
+    if (!affine->middle || !affine->radius || !affine->forms || !affine->slopes)
         return NULL;
-    }
-    for (int slot = 0, symbol = 0; slot < tape->variable_count; slot++)
-        if (is_symbol(model, slot))
-            set_symbol(affine, symbol++, slot);
+    for (int slot = 0; slot < tape->variable_count; slot++)
+        flatten(affine, slot);
+    for (int k = 0; k < affine->symbol_count; k++)
+        if (k < affine->variable_symbols)
+            set_symbol(affine, k, affine->slots[k]);
         else
-            flatten(affine, slot);
+            affine->radius[k] = 1;
     affine->ranged = affine->smooth = true;
     run(affine, tape->prologue);
     const unsigned smooth = 1U << OP_NEGATE | 1U << OP_ADD | 1U << OP_SUBTRACT | 1U << OP_MULTIPLY |
@@ -310,13 +349,14 @@ struct affine *affine_new(const struct model *model, const struct tape *tape)
                             1U << OP_SINCOS;
     for (int i = 0; i < tape->body_length; i++)
         affine->smooth &= smooth >> tape->body[i].operation & 1;
-    return affine;
+    return TAKE(affine);
 }
 
 void affine_free(struct affine *affine)
 {
     if (!affine)
         return;
+    free(affine->slots);
     free(affine->middle);
     free(affine->radius);
     free(affine->forms);
@@ -333,6 +373,9 @@ bool affine_evaluate(struct affine *affine, const struct interval *states,
         affine->ranges[slot] = slot < n ? states[slot] : inputs[slot - n];
         set_symbol(affine, slot, slot);
     }
+    for (int k = affine->variable_symbols - 1;
+         affine->slots[k] >= affine->model->first[KIND_SENSOR]; k--)
+        set_symbol(affine, k, affine->slots[k]);
     affine->ranged = !(small && affine->smooth);
     if (affine->ranged)
         interval_run(affine->tape, affine->tape->body, affine->ranges);

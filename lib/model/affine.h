@@ -18,9 +18,14 @@ struct affine_form {
 struct affine {
     const struct model *model;
     const struct tape *tape;
-    int symbol_count; /* the states, the inputs, then each disturbance and parameter with a range */
-    int width;        /* of a row of slopes */
-    double *middle;   /* by symbol */
+    /* The symbols are the variables with a range, in their order. Then comes the error of each
+     * reciprocal that has several users, so that it moves them together and not each its own way.
+     */
+    int symbol_count;
+    int variable_symbols;
+    int width;      /* of a row of slopes */
+    int *slots;     /* of each symbol */
+    double *middle; /* by symbol */
     double *radius;
     struct affine_form *forms; /* by slot */
     double *slopes;
@@ -29,9 +34,18 @@ struct affine {
     bool ranged; /* the ranges are those of the current box */
 };
 
+/* [setup] A tape may have variables after the model's own. They are symbols, and the caller sets
+ * their `ranges` before each evaluation. */
+static inline bool affine_is_symbol(const struct model *model, int slot)
+{
+    return slot < model->first[KIND_DISTURBANCE] || slot >= model->first[KIND_SENSOR] ||
+           model->signals[slot].min < model->signals[slot].max;
+}
+
 /* [setup] NULL if memory runs out. */
 struct affine *affine_new(const struct model *model, const struct tape *tape);
 void affine_free(struct affine *affine);
+DEFINE_CLEANUP(struct affine *, affine_free)
 
 /* [rt] False if some output is unbounded or undefined somewhere in the box. For a box that the
  * caller knows to be `small`, it saves time where it can at some cost in tightness. */

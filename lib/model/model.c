@@ -59,7 +59,7 @@ static int read_dynamics(struct model *model, struct names *names, const struct 
 {
     const struct node *map;
     const struct node *equations[MAX_STATES];
-    int roots[MAX_STATES];
+    int *roots = model->equations;
     int count = model->state_count;
     TRY(field_require(node, "dynamics", "{x: v, v: force/mass}", &map, error));
     TRY(model_index(model, KIND_STATE, map, equations, error));
@@ -134,21 +134,14 @@ int model_read(const struct node *node, struct model **result, struct error *err
     return 0;
 }
 
-int model_sensitivity(const struct model *model, const struct node *node, struct tape **tape,
-                      struct error *error)
+int model_sensitivity(const struct model *model, struct tape **tape, struct error *error)
 {
     CLEANUP(graph_free_at_exit) struct graph *graph = graph_copy(model->graph);
     if (!graph)
         return FAIL_MEMORY(error);
     struct names names = names_of(model, graph);
-    const struct node *equations[MAX_STATES];
-    int roots[MAX_STATES];
-    TRY(model_index(model, KIND_STATE, node_get(node, "dynamics"), equations, error));
-    for (int i = 0; i < model->state_count; i++)
-        TRY(names_parse(&names, equations[i], USES_STATES | USES_INPUTS | USES_DISTURBANCES,
-                        &roots[i], error));
-    return compile_jacobian(&names, roots, model->state_count, KIND_PARAMETER, KIND_PARAMETER, tape,
-                            error);
+    return compile_jacobian(&names, model->equations, model->state_count, KIND_PARAMETER,
+                            KIND_PARAMETER, tape, error);
 }
 
 void model_free(struct model *model)

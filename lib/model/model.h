@@ -78,7 +78,8 @@ struct model {
     struct signal *signals;    /* all of the above, by kind */
     int first[KIND_COUNT + 1]; /* where each kind starts, there and in a tape's slots */
     struct graph *graph;
-    json_t *terms; /* name -> term, for the variables and the definitions */
+    int equations[MAX_STATES]; /* the term of each state's time derivative */
+    json_t *terms;             /* name -> term, for the variables and the definitions */
 
     struct tape *dynamics;        /* the time derivative of each state */
     struct tape *jacobian;        /* of the dynamics: states x (states, inputs, disturbances) */
@@ -127,10 +128,8 @@ json_t *model_describe(const struct model *model, enum kind kind, const double *
 int model_compile(const struct model *model, const struct node *const *expressions, int count,
                   unsigned allowed, struct tape **tape, struct error *error);
 
-/* Compiles the derivatives of the dynamics by the parameters (states x parameters). `node` is the
- * one that the model was read from. */
-int model_sensitivity(const struct model *model, const struct node *node, struct tape **tape,
-                      struct error *error);
+/* Compiles the derivatives of the dynamics by the parameters (states x parameters). */
+int model_sensitivity(const struct model *model, struct tape **tape, struct error *error);
 
 /* Slots of doubles for one of the model's tapes, with the prologue done and the other variables
  * zero. `parameters` is NULL for the nominal ones. The caller frees them. */

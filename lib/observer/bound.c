@@ -54,7 +54,7 @@ static int find_mismatch(struct proof *proof, struct error *error)
 {
     const struct model *model = proof->model;
     CLEANUP(tape_free_at_exit) struct tape *sensitivity = NULL;
-    TRY(model_sensitivity(model, rig_block(proof->design->rig, "model"), &sensitivity, error));
+    TRY(model_sensitivity(model, &sensitivity, error));
     CLEANUP(free_at_exit) struct interval *slots = interval_slots(model, sensitivity);
     if (!slots)
         return FAIL_MEMORY(error);

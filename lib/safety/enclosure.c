@@ -11,14 +11,14 @@ bool enclosure_open(struct enclosure *enclosure, const struct filter *filter)
 {
     *enclosure = (struct enclosure){
         .filter = filter,
-        .affine = affine_new(filter->model, filter->model->dynamics),
+        .planes = planes_new(filter->model, filter->curved),
     };
-    return enclosure->affine;
+    return enclosure->planes;
 }
 
 void enclosure_close(struct enclosure *enclosure)
 {
-    affine_free(enclosure->affine);
+    planes_free(enclosure->planes);
 }
 
 /* A state at its saturation is pushed back by as much as it would overrun. */
@@ -40,34 +40,35 @@ static void allow_for_euler(struct enclosure *enclosure)
     double step = lesser(filter->model->step, filter->tick);
     for (int i = 0; i < filter->states; i++)
         enclosure->error[i] +=
-            step * dot_bound(affine_slopes(enclosure->affine, i), enclosure->speed, filter->states);
+            step * dot_bound(planes_slopes(enclosure->planes, i), enclosure->speed, filter->states);
 }
 
 static bool linearise(struct enclosure *enclosure, const struct interval *region,
                       const struct interval *inputs, bool small)
 {
     const struct filter *filter = enclosure->filter;
-    struct affine *affine = enclosure->affine;
+    struct planes *planes = enclosure->planes;
     int known = filter->states + filter->inputs;
-    enclosure->valid = affine_evaluate(affine, region, inputs, small);
+    enclosure->valid = planes_evaluate(planes, region, inputs, small);
     if (!enclosure->valid)
         return false;
+    double uncertain[MAX_STATES];
+    double spread[MAX_STATES];
     for (int i = 0; i < filter->states; i++) {
-        const struct affine_form *form = affine_output(affine, i);
-        enclosure->rate[i] = form->centre;
-        enclosure->speed[i] = fabs(form->centre) + form->radius;
-        enclosure->error[i] = form->error + RATE_ALLOWANCE * enclosure->speed[i];
-        allow_for_stops(enclosure, i, region[i], form->radius);
+        const double *slopes = planes_slopes(planes, i);
+        uncertain[i] =
+            dot_bound(slopes + known, planes->radius + known, planes->symbol_count - known);
+        spread[i] = uncertain[i] + dot_bound(slopes, planes->radius, known);
+        enclosure->rate[i] = planes->centre[i];
+        enclosure->speed[i] = fabs(planes->centre[i]) + spread[i] + planes->error[i];
+        enclosure->error[i] = planes->error[i] + RATE_ALLOWANCE * enclosure->speed[i];
+        allow_for_stops(enclosure, i, region[i], spread[i] + enclosure->error[i]);
     }
     if (filter->model->integrator == INTEGRATOR_EULER)
         allow_for_euler(enclosure);
     for (int i = 0; i < filter->states; i++) {
-        const struct affine_form *form = affine_output(affine, i);
-        enclosure->speed[i] =
-            fabs(enclosure->rate[i]) + form->radius - form->error + enclosure->error[i];
-        enclosure->doubt[i] =
-            enclosure->error[i] + dot_bound(affine_slopes(affine, i) + known,
-                                            affine->radius + known, affine->symbol_count - known);
+        enclosure->speed[i] = fabs(enclosure->rate[i]) + spread[i] + enclosure->error[i];
+        enclosure->doubt[i] = uncertain[i] + enclosure->error[i];
     }
     return true;
 }
@@ -97,7 +98,7 @@ SIMD_KERNEL static void sweep(const struct enclosure *enclosure, const struct in
     const struct filter *filter = enclosure->filter;
     int known = filter->states + filter->inputs;
     for (int i = 0; i < filter->states; i++) {
-        const double *slopes = affine_slopes(enclosure->affine, i);
+        const double *slopes = planes_slopes(enclosure->planes, i);
         quad rates = {0};
         quad spreads = {0};
         for (int j = 0; j < known; j += QUAD) {
@@ -108,7 +109,7 @@ SIMD_KERNEL static void sweep(const struct enclosure *enclosure, const struct in
         }
         double own = slopes[i];
         double rate = enclosure->rate[i] + QUAD_SUM(rates);
-        double middle = enclosure->affine->middle[i];
+        double middle = enclosure->planes->middle[i];
         double spread = enclosure->doubt[i] + QUAD_SUM(spreads);
         double time = integral(own, duration);
         double fall = lesser(0, rate - spread + own * (start[i].low - middle));
@@ -136,7 +137,7 @@ static void guess(const struct enclosure *enclosure, const struct interval *star
     for (int round = 0; round < 2; round++) {
         for (int j = 0; j < (round == 0 ? n + filter->inputs : n); j++) {
             struct interval range = j < n ? region[j] : inputs[j - n];
-            offset[j] = interval_middle(range) - enclosure->affine->middle[j];
+            offset[j] = interval_middle(range) - enclosure->planes->middle[j];
             radius[j] = 0.5 * (range.high - range.low);
         }
         sweep(enclosure, start, offset, radius, duration, region);
@@ -167,7 +168,7 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
         }
         if (!linearise(enclosure, tried, inputs, true))
             return false;
-        sweep(enclosure, from, no_offset, enclosure->affine->radius, duration, region);
+        sweep(enclosure, from, no_offset, enclosure->planes->radius, duration, region);
         bool holds = true;
         for (int i = 0; i < n; i++) {
             region[i] = within_stops(model, i, region[i]);
@@ -181,8 +182,8 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
 
 double enclosure_inset(const struct enclosure *enclosure, int state, double duration)
 {
-    double own = affine_slopes(enclosure->affine, state)[state];
-    double radius = enclosure->affine->radius[state];
+    double own = planes_slopes(enclosure->planes, state)[state];
+    double radius = enclosure->planes->radius[state];
     double outward = enclosure->speed[state] - fabs(own) * radius + own * radius;
     return outward <= 0 ? 0 : outward * integral(-own, duration);
 }

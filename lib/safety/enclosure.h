@@ -4,12 +4,12 @@
  *     x' in rate + slopes . (symbols - middle) + [-error, error]. */
 #pragma once
 
-#include "lib/model/affine.h"
+#include "lib/model/planes.h"
 #include "lib/safety/filter.h"
 
 struct enclosure {
     const struct filter *filter;
-    struct affine *affine; /* has the slopes, and the symbols' middles and radii */
+    struct planes *planes; /* has the slopes, and the symbols' middles and radii */
     bool valid;            /* it holds a linear system: the first guess at the next one */
     double rate[MAX_STATES];
     double error[MAX_STATES];

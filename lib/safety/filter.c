@@ -128,12 +128,24 @@ struct design {
     struct coverage coverage;
 };
 
-static int set_timing(struct design *design, int grade, struct error *error)
+struct choice {
+    int grade;
+    bool curved;
+    /* What comes of it. */
+    int divisor;
+    int missed;
+    double coverage;
+};
+
+static int set_timing(struct design *design, struct choice *choice, struct error *error)
 {
     struct filter *filter = design->filter;
     const struct rig *rig = design->rig;
     const struct node *declared = node_get(rig_block(rig, "safety"), "estimate_error");
-    TRY(timing_read_period(filter, rig, &design->times, grade, error));
+    filter->curved = choice->curved;
+    TRY(timing_read_period(filter, rig, &design->times, choice->grade, error));
+    choice->divisor = filter->divisor;
+    choice->missed = filter->missed;
     TRY(fallback_tune(design->fallback, rig, filter->divisor, error));
     TRY(timing_read_horizon(filter, rig, &design->times, error));
     TRY(read_estimate_bound(filter, design->estimator, declared, error));
@@ -159,34 +171,36 @@ static int set_feedback(struct design *design, struct error *error)
     return filter->terminal ? set_tracking(design, error) : 0;
 }
 
-/* Goes through the grades of timing until one has a fair coverage, and takes a later one only if it
- * is clearly better. Returns whether any has a terminal set that plans can end in. */
+/* Goes through the grades of timing, each flat and then curved, until one has a fair coverage, and
+ * takes a later one only if it is clearly better. Once curvature has been, it stays. Returns
+ * whether any has a terminal set that plans can end in. */
 static int design_invariant(struct design *design, struct error *error)
 {
     struct filter *filter = design->filter;
-    int best = -1;
-    int divisor = 0;
-    int missed = 0;
-    double most = 0;
-    for (int grade = 0; grade < TIMING_GRADES; grade++) {
-        TRY(set_timing(design, grade, error));
+    struct choice best = {.grade = -1};
+    struct choice last = {0};
+    bool can_curve = planes_can_curve(filter->model);
+    for (int index = 0; index < 2 * TIMING_GRADES; index++) {
+        struct choice choice = {.grade = index / 2, .curved = index % 2};
+        if (choice.curved ? !can_curve : best.curved)
+            continue;
+        TRY(set_timing(design, &choice, error));
+        bool same = choice.divisor == last.divisor && choice.missed == last.missed;
         /* A guarantee that drops at every missed tick is the last resort. */
-        if ((filter->divisor == divisor && filter->missed == missed) ||
-            (filter->missed == 0 && missed > 0 && most >= FAIR_COVERAGE / 2))
+        if ((same && choice.grade > last.grade) ||
+            (choice.missed == 0 && best.missed > 0 && best.coverage >= FAIR_COVERAGE / 2))
             continue;
-        divisor = filter->divisor;
-        missed = filter->missed;
+        last = choice;
         TRY(set_feedback(design, error));
-        if (design->coverage.share < (best < 0 ? 0 : most + CLEAR_GAIN))
-            continue;
-        best = grade;
-        most = design->coverage.share;
-        if (most >= FAIR_COVERAGE)
+        choice.coverage = design->coverage.share;
+        if (choice.coverage >= (best.grade < 0 ? 0 : best.coverage + CLEAR_GAIN))
+            best = choice;
+        if (best.coverage >= FAIR_COVERAGE)
             return 1;
     }
-    if (best < 0)
+    if (best.grade < 0)
         return 0;
-    TRY(set_timing(design, best, error));
+    TRY(set_timing(design, &best, error));
     TRY(set_feedback(design, error));
     return 1;
 }
@@ -199,14 +213,17 @@ static int design_plans(struct design *design, struct error *error)
     if (invariant != 0)
         return invariant;
     terminal_free(TAKE(filter->terminal));
-    TRY(set_timing(design, 0, error));
+    TRY(set_timing(design, &(struct choice){.curved = planes_can_curve(filter->model)}, error));
     TRY(set_tracking(design, error));
 
     char text[CAUSE_TEXT_SIZE];
     if (design->coverage.refusal.reason && filter->fallback->rests)
         return REFUSE(error, rig_block(design->rig, "safety"),
-                      "narrow the disturbances' bounds or the parameters' ranges, or widen the "
-                      "inputs' limits or the constraints",
+                      filter->model->has_sensors
+                          ? "use finer sensors, narrow the disturbances' bounds or the "
+                            "parameters' ranges, or widen the inputs' limits or the constraints"
+                          : "narrow the disturbances' bounds or the parameters' ranges, or widen "
+                            "the inputs' limits or the constraints",
                       "not even the fallback's point of rest can be certified: %s",
                       cause_text(design->rig, design->coverage.refusal, text));
     return 0;

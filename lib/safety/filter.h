@@ -41,6 +41,7 @@ struct filter {
     int delay;
     int ramp;
     int steps;    /* the horizon, in periods */
+    bool curved;  /* the dynamics are enclosed to second order: see planes.h */
     int substeps; /* of integration, in each period */
 
     double box[FILTER_LEVELS][MAX_INPUTS]; /* half-widths, the widest first */

@@ -51,7 +51,7 @@ SIMD_INLINE double find_stretch(const struct enclosure *enclosure, int n, double
         double stretched[MAX_STATES];
         double stretch = 0;
         for (int i = 0; i < n; i++) {
-            stretched[i] = h * dot_bound(affine_slopes(enclosure->affine, i), sizes, n);
+            stretched[i] = h * dot_bound(planes_slopes(enclosure->planes, i), sizes, n);
             stretch = greater(stretch, stretched[i] / sizes[i]);
         }
         if (stretch < USUAL_STRETCH || round == n)
@@ -102,21 +102,21 @@ SIMD_INLINE void map_tube(struct tube *tube, const struct enclosure *enclosure,
                           const struct series *series, const double *effects,
                           const struct drive *drives, struct arena arena)
 {
-    const struct affine *affine = enclosure->affine;
+    const struct planes *planes = enclosure->planes;
     int n = enclosure->filter->states;
     int m = enclosure->filter->inputs;
     bool moving = tube->rows > n + m;
     double offset[MAX_POINT];
     for (int j = 0; j < n; j++)
-        offset[j] = tube->centre[j] - affine->middle[j];
+        offset[j] = tube->centre[j] - planes->middle[j];
     for (int j = 0; j < m; j++)
         offset[n + j] = drives[j].held * tube->centre[n + j] + drives[j].offset -
-                        affine->middle[n + j] +
+                        planes->middle[n + j] +
                         (moving ? drives[j].next * tube->centre[n + m + j] : 0);
 
     double *weights = arena_take(&arena, n * tube->rows);
     for (int i = 0; i < n; i++) {
-        const double *effect = effects + i * affine->width;
+        const double *effect = effects + i * planes->width;
         double *row = weights + i * tube->rows;
         for (int j = 0; j < n; j++)
             row[j] = effect[j] + (i == j);
@@ -135,28 +135,28 @@ SIMD_INLINE void add_uncertainty(struct tube *tube, const struct enclosure *encl
                                  const struct series *series, const double *effects,
                                  const struct drive *drives, double h)
 {
-    const struct affine *affine = enclosure->affine;
+    const struct planes *planes = enclosure->planes;
     int n = enclosure->filter->states;
     int m = enclosure->filter->inputs;
     double column[MAX_STATES];
-    for (int j = n; j < affine->symbol_count; j++) {
+    for (int j = n; j < planes->symbol_count; j++) {
         for (int i = 0; i < n; i++)
-            column[i] = effects[i * affine->width + j];
-        tube_add(tube, column, n, j < n + m ? drives[j - n].spread : affine->radius[j]);
+            column[i] = effects[i * planes->width + j];
+        tube_add(tube, column, n, j < n + m ? drives[j - n].spread : planes->radius[j]);
     }
 
     double variation[MAX_STATES];
     for (int i = 0; i < n; i++) {
         variation[i] = enclosure->doubt[i];
         for (int j = 0; j < m; j++)
-            variation[i] += fabs(affine_slopes(affine, i)[n + j]) * drives[j].variation;
+            variation[i] += fabs(planes_slopes(planes, i)[n + j]) * drives[j].variation;
     }
     /* Any |g - its middle| is within the speed, and P's terms are T h/(k + 1). */
     double cut_off = h * series->tail * (LATER_VARIATION + 1.0 / (series->terms + 2));
     for (int i = 0; i < n; i++) {
         int row = i * series->stride;
         double size = 0;
-        double scale = fabs(tube->centre[i]) + affine->radius[i] + tube->radius[i];
+        double scale = fabs(tube->centre[i]) + planes->radius[i] + tube->radius[i];
         for (int j = 0; j < n; j++) {
             double integral = fabs(series->integral[row + j]);
             size += integral * enclosure->error[j] + series->variation[row + j] * variation[j] +
@@ -170,12 +170,12 @@ SIMD_INLINE void add_uncertainty(struct tube *tube, const struct enclosure *encl
 SIMD_KERNEL static bool run(struct tube *tube, const struct enclosure *enclosure,
                             const struct drive *drives, double duration, struct arena arena)
 {
-    const struct affine *affine = enclosure->affine;
+    const struct planes *planes = enclosure->planes;
     int n = enclosure->filter->states;
     int stride = round_up(n, QUAD);
     double *slopes[MAX_STATES];
     for (int i = 0; i < n; i++)
-        slopes[i] = (double *)affine_slopes(affine, i);
+        slopes[i] = planes_slopes(planes, i);
     struct series series;
     series.order = n;
     series.stride = stride;
@@ -185,8 +185,8 @@ SIMD_KERNEL static bool run(struct tube *tube, const struct enclosure *enclosure
     if (!sum_series(&series, enclosure, slopes, duration, arena))
         return false;
 
-    double *effects = arena_take(&arena, n * affine->width);
-    multiply(effects, series.integral, stride, slopes, n, n, affine->width, 1);
+    double *effects = arena_take(&arena, n * planes->width);
+    multiply(effects, series.integral, stride, slopes, n, n, planes->width, 1);
     map_tube(tube, enclosure, &series, effects, drives, arena);
     add_uncertainty(tube, enclosure, &series, effects, drives, duration);
     return true;

@@ -17,7 +17,7 @@ struct drive {
 /* [rt] The generators that one flow can add. */
 static inline int flow_generators(const struct enclosure *enclosure)
 {
-    return enclosure->affine->symbol_count;
+    return enclosure->planes->symbol_count;
 }
 
 /* [rt] Moves the tube's states on by `duration`. The enclosure must cover the stretch. False if it

@@ -55,8 +55,8 @@ static double feedback_error(struct prover *prover, const double *gain, double *
     for (int j = 0; j < point; j++) {
         late_gain[j] = 0;
         for (int i = 0; i < n; i++)
-            late_gain[j] -= gain[i] * affine_slopes(enclosure->affine, i)[j];
-        rate_at_rest -= late_gain[j] * (prover->centre[j] - enclosure->affine->middle[j]);
+            late_gain[j] -= gain[i] * planes_slopes(enclosure->planes, i)[j];
+        rate_at_rest -= late_gain[j] * (prover->centre[j] - enclosure->planes->middle[j]);
     }
     return dot_bound(gain, filter->estimate.error, n) +
            late * (fabs(rate_at_rest) + rollout_rate_bound(&prover->rollout, gain, point) +

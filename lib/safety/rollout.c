@@ -60,7 +60,7 @@ bool rollout_open(struct rollout *rollout, const struct filter *filter)
         return false;
     /* The longest run with no reduction is the start: under four periods, then the first step. */
     int growth = (5 * filter->substeps + 6) * flow_generators(&rollout->enclosure) + 2 * point;
-    rollout->arena = arena_new(rollout->enclosure.affine->width);
+    rollout->arena = arena_new(rollout->enclosure.planes->width);
     return rollout->arena.next &&
            tube_open(&rollout->tube, point + filter->inputs, rollout->most_generators + growth);
 }
@@ -194,14 +194,14 @@ bool rollout_move(struct rollout *rollout, const double *change)
 
 double rollout_rate_bound(const struct rollout *rollout, const double *weights, int first_symbol)
 {
-    const struct affine *affine = rollout->enclosure.affine;
+    const struct planes *planes = rollout->enclosure.planes;
     int n = rollout->filter->states;
     double bound = dot_bound(weights, rollout->enclosure.error, n);
-    for (int j = first_symbol; j < affine->symbol_count; j++) {
+    for (int j = first_symbol; j < planes->symbol_count; j++) {
         double slope = 0;
         for (int i = 0; i < n; i++)
-            slope += weights[i] * affine_slopes(affine, i)[j];
-        bound += fabs(slope) * affine->radius[j];
+            slope += weights[i] * planes_slopes(planes, i)[j];
+        bound += fabs(slope) * planes->radius[j];
     }
     return bound;
 }

@@ -150,5 +150,7 @@ double scales_step_cost(const struct filter *filter)
     double operations =
         filter->model->dynamics->body_length + filter->constraints->excess.tape->body_length;
     double flow = 600 + operations * (25 + rows) + 4 * n * rows * rows;
+    if (filter->curved)
+        flow += (operations + n * n) * rows * (8 + rows);
     return 1e-9 * flow * (filter->substeps + (filter->delay > 0));
 }

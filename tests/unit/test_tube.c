@@ -91,6 +91,12 @@ int main(void)
         EXAMPLE("levitator", "tests/rigs/levitator.yaml", NULL),
         EXAMPLE("oscillator", "tests/rigs/oscillator.yaml", NULL),
         EXAMPLE("trolley", "tests/rigs/trolley.yaml", NULL),
+        EXAMPLE("hoist", "tests/rigs/hoist.yaml", NULL),
+        EXAMPLE("arm", "tests/rigs/arm.yaml", NULL),
+        EXAMPLE("reactor", "tests/rigs/reactor.yaml", NULL),
+        EXAMPLE("wheel", "tests/rigs/wheel.yaml", NULL),
+        EXAMPLE("helicopter", "tests/rigs/helicopter.yaml", NULL),
+        EXAMPLE("converter", "tests/rigs/converter.yaml", NULL),
         cmocka_unit_test(a_stronger_disturbance_escapes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
