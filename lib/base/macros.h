@@ -31,6 +31,14 @@ static inline void free_at_exit(void *pointer)
     free(*(void **)pointer);
 }
 
+/* The same as TAKE(), for a descriptor. */
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 static inline void close_at_exit(const int *fd)
 {
     if (*fd >= 0)

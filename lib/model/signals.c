@@ -115,16 +115,16 @@ static int read_sensor(const struct model *model, struct signal *signal, struct 
 
 static const struct section {
     enum kind kind;
-    const char *key;
     int limit;
+    const char *key;
     const char *example; /* NULL if it is optional */
     int (*read)(const struct model *model, struct signal *signal, struct error *error);
 } sections[] = {
-    {KIND_PARAMETER, "parameters", MAX_PARAMETERS, NULL, read_parameter},
-    {KIND_STATE, "states", MAX_STATES, "{x: {unit: m}}", read_state},
-    {KIND_INPUT, "inputs", MAX_INPUTS, "{force: {min: -1, max: 1}}", read_input},
-    {KIND_DISTURBANCE, "disturbances", MAX_DISTURBANCES, NULL, read_disturbance},
-    {KIND_SENSOR, "sensors", MAX_SENSORS, NULL, read_sensor},
+    {KIND_PARAMETER, MAX_PARAMETERS, "parameters", NULL, read_parameter},
+    {KIND_STATE, MAX_STATES, "states", "{x: {unit: m}}", read_state},
+    {KIND_INPUT, MAX_INPUTS, "inputs", "{force: {min: -1, max: 1}}", read_input},
+    {KIND_DISTURBANCE, MAX_DISTURBANCES, "disturbances", NULL, read_disturbance},
+    {KIND_SENSOR, MAX_SENSORS, "sensors", NULL, read_sensor},
 };
 
 static int lay_out(struct model *model, const struct node *node, struct error *error)

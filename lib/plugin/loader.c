@@ -111,8 +111,7 @@ static int copy_file(const struct node *name, struct plugin_file *file, struct e
     if (fd < 0 || write(fd, image, size) != (ssize_t)size ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return FAIL(error, -EIO, "cannot copy %s: %m", path);
-    file->fd = fd;
-    fd = -1;
+    file->fd = take_fd(&fd);
     return 0;
 }
 

@@ -89,7 +89,7 @@ FAULTS = {
                               "64 disturbances", "limit"),
     "too many sensors": ("  define", f"  sensors: {{{several('y#', 129)}}}\n  define", 6,
                          "128 sensors", "limit"),
-    "too many constraints": ("plant:", f"safety: {{constraints: [{several('x < 1', 257)}]}}\nplant:",
+    "too many constraints": ("plant:", f"safety: {{constraints: [{several('x<1', 257)}]}}\nplant:",
                              10, "256 constraints", "merge"),
     "name too long": ("k: 2", f"k: 2, {'n' * 48}: 1", 3, "at most 47", "shorten"),
     "rate too high": ("100", "100001", 1, "cannot be 100001", "100000"),
@@ -180,7 +180,8 @@ def test_damaged_rigs_never_crash_the_reader(tmp_path):
     statuses = []
     for _ in range(300):
         damaged = list(words)
-        damaged[generator.randrange(len(words))] = generator.choice(generator.choice([words, strays]))
+        source = generator.choice([words, strays])
+        damaged[generator.randrange(len(words))] = generator.choice(source)
         rig = write_rig(tmp_path, "".join(damaged))
         result = ctrlctl("sim", rig, "--duration", 0.01, "--json", status=None)
         assert result.returncode in (0, 1, 2), rig.read_text()

@@ -91,7 +91,8 @@ def test_a_switching_disturbance_keeps_to_its_size_and_dwell(run):
 
 
 def test_noise_is_white_and_leaves_the_true_state_alone(run):
-    columns = run("controller.law.u=x", "plant.parameters.k=0", "plant.noise={x: 0.5}", duration=200)
+    columns = run("controller.law.u=x", "plant.parameters.k=0", "plant.noise={x: 0.5}",
+                  duration=200)
     noise = columns["u"]
     assert not columns["x"].any()
     assert noise.std() == pytest.approx(0.5, rel=0.02) and abs(noise.mean()) < 0.015
@@ -122,7 +123,8 @@ def test_the_actuator_lags(run, lag):
 
 
 def test_the_input_keeps_to_its_range_and_slew(run):
-    columns = run("model.inputs.u={min: -1, max: 2, slew: 10}", "controller.law.u=9*sign(0.995 - t)")
+    columns = run("model.inputs.u={min: -1, max: 2, slew: 10}",
+                  "controller.law.u=9*sign(0.995 - t)")
     time = columns["t"] + 0.01
     assert_allclose(columns["u"], numpy.minimum(10 * time, numpy.clip(12 - 10 * time, -1, 2)),
                     atol=1e-12)
@@ -165,8 +167,8 @@ def test_a_formula_sees_the_setpoint(run):
 @pytest.mark.parametrize("periodic, start, end", [
     (True, -3, -math.pi), (True, 3, math.pi), (True, 9, 3 * math.pi), (False, -3, math.pi)])
 def test_an_angle_goes_the_short_way_only_if_it_is_periodic(run, periodic, start, end):
-    columns = run(f"model.states.x.periodic={periodic}", "controller={plugin: lqr}", "setpoint.x=pi",
-                  f"plant.initial.x={start}", "dob={bandwidth: 10}", duration=10)
+    columns = run(f"model.states.x.periodic={periodic}", "controller={plugin: lqr}",
+                  "setpoint.x=pi", f"plant.initial.x={start}", "dob={bandwidth: 10}", duration=10)
     assert columns["x"][-1] == pytest.approx(end, abs=1e-6)
     assert abs(columns["u.disturbance"]).max() < 1e-9
 
@@ -231,7 +233,7 @@ def test_numbers_are_read_alike_however_they_are_written(run, text):
     lambda text: text.replace("\n", "\r\n").encode(), lambda text: text.encode("utf-8-sig"),
     lambda text: text.encode("utf-16"), lambda text: f"---\n{text}...\n".encode(),
     lambda text: text.replace("rate:", "Rate:").replace("lqr", "LQR").encode(),
-    lambda text: text.replace("Q: {", "Q: &q {", 1).replace("Q: {x: 1, v: 1,", "Q: {<<: *q,").encode(),
+    lambda text: text.replace("Q: {", "Q: &q {", 1).replace("Q: {x: 1,", "Q: {<<: *q,").encode(),
     lambda text: text.replace("R: {force: 0.1}", "R: {force: 0.1, <<: [{force: 7}]}").encode()])
 def test_the_form_of_the_file_makes_no_difference(tmp_path, change):
     path = tmp_path / "rig.yaml"

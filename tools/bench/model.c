@@ -108,7 +108,7 @@ static double time_steps(const struct contest *contest, enum contender contender
     const struct model *model = contest->rig->model;
     double h = contest->rig->period;
     const double input[MAX_INPUTS] = {2, 0.001, -0.002, 0.001};
-    double parameters[MAX_PARAMETERS];
+    double parameters[MAX_PARAMETERS] = {0};
     for (int i = 0; i < model->parameter_count; i++)
         parameters[i] = model->parameters[i].value;
     for (int i = 0; i < model->state_count; i++)

@@ -81,8 +81,8 @@ static void sense(struct sim *sim, double *readings)
 static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_measurement *sample)
 {
     struct sim *sim = instance;
+    double input[MAX_INPUTS] = {0};
     for (; sim->tick < tick; sim->tick++) {
-        double input[MAX_INPUTS];
         actuate(sim, input);
         disturb(sim, input);
         dynamics_step(sim->dynamics, sim->state, input, sim->period);
