@@ -87,23 +87,38 @@ int field_require(const struct node *map, const char *key, const char *example,
     return node_blame(map, error);
 }
 
-static int compile_plain(const struct node *node, struct tape **tape, struct error *error)
+struct plain_scope {
+    struct scope scope; /* first, so that the lookup finds the rest */
+    const struct model *model;
+};
+
+static int look_up_parameter(struct scope *scope, const char *name, int *term, struct error *error)
+{
+    const struct model *model = ((struct plain_scope *)scope)->model;
+    int index = model_find(model, KIND_PARAMETER, name, error);
+    if (index >= 0)
+        *term = graph_constant(scope->graph, model->parameters[index].value);
+    return index < 0 ? index : 0;
+}
+
+static int compile_plain(const struct model *model, const struct node *node, struct tape **tape,
+                         struct error *error)
 {
     CLEANUP(graph_free_at_exit) struct graph *graph = graph_new();
     if (!graph)
         return FAIL_MEMORY(error);
-    struct scope scope = {.graph = graph};
+    struct plain_scope plain = {{graph, model ? look_up_parameter : NULL, 0}, model};
     int root;
-    TRY(expression_parse(&scope, node->text, &root, error));
+    TRY(expression_parse(&plain.scope, node->text, &root, error));
     return tape_new(graph, &root, 1, 0, 0, tape, error);
 }
 
 static int evaluate(const struct model *model, const struct node *node, double *value,
                     struct error *error)
 {
-    /* Most numbers name nothing, and need no copy of the model's graph. */
+    /* A number that uses no definition needs no copy of the model's graph. */
     CLEANUP(tape_free_at_exit) struct tape *tape = NULL;
-    bool plain = compile_plain(node, &tape, model ? &(struct error){0} : error) >= 0;
+    bool plain = compile_plain(model, node, &tape, model ? &(struct error){0} : error) >= 0;
     if (!plain && !model)
         return node_blame(node, error);
     if (!plain)

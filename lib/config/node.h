@@ -36,7 +36,7 @@ struct node *node_copy(const struct node *node);
 void node_free(struct node *node);
 DEFINE_CLEANUP(struct node *, node_free)
 
-/* Appends `item` to a list (`key` NULL), or puts it in a map in place of any with the same key.
+/* Appends `item` as it is (`key` NULL), or puts it in a map in place of any with the same key.
  * Takes `item`, which may be NULL for want of memory, in every case. */
 int node_put(struct node *parent, const char *key, struct node *item, struct error *error);
 

@@ -142,22 +142,25 @@ static int check_comma(struct reader *reader, const struct node *previous, const
     return 0;
 }
 
-static int read_key(struct reader *reader, const struct node *map, char **key)
+/* `lines` has the line of each key so far. */
+static int read_key(struct reader *reader, json_t *lines, char **key)
 {
     if (reader->event.type != YAML_SCALAR_EVENT)
         return refuse(reader, "a key must be a plain name", "write NAME: VALUE");
     const char *text = (const char *)reader->event.data.scalar.value;
-    const struct node *earlier = node_find(map, text);
+    const json_t *earlier = json_object_get(lines, text);
     if (earlier) {
         char cause[160];
         snprintf(cause, sizeof cause, "duplicate key '%.64s', first on line %d", text,
-                 earlier->origin.line);
+                 (int)json_integer_value(earlier));
         return refuse(reader, cause, "keep one of the two");
     }
-    if (map->count >= YAML_MAX_KEYS)
+    if (json_object_size(lines) >= YAML_MAX_KEYS)
         return refuse_limit(reader, "keys in one mapping", YAML_MAX_KEYS);
     *key = strdup(text);
-    return *key ? advance(reader) : FAIL_MEMORY(reader->error);
+    if (!*key || json_object_set_new_nocheck(lines, text, json_integer(reader->origin.line)) < 0)
+        return FAIL_MEMORY(reader->error);
+    return advance(reader);
 }
 
 /* `<<: *anchor` gives a mapping each item of another that it does not have itself. */
@@ -181,6 +184,7 @@ static int read_items(struct reader *reader, struct node *parent, bool bracketed
 {
     const yaml_event_t *event = &reader->event;
     CLEANUP(node_free_at_exit) struct node *merged = NULL;
+    json_auto_t *lines = json_object();
     while (true) {
         TRY(advance(reader));
         if (event->type == YAML_MAPPING_END_EVENT || event->type == YAML_SEQUENCE_END_EVENT)
@@ -188,16 +192,17 @@ static int read_items(struct reader *reader, struct node *parent, bool bracketed
         int line = reader->origin.line;
         CLEANUP(free_at_exit) char *key = NULL;
         if (parent->kind == NODE_MAP)
-            TRY(read_key(reader, parent, &key));
+            TRY(read_key(reader, lines, &key));
         if (bracketed && parent->count > 0)
             TRY(check_comma(reader, parent->items[parent->count - 1], key));
         struct node *item = NULL;
         TRY(read_node(reader, depth + 1, &item));
         item->origin.line = line;
-        if (key && strcmp(key, "<<") == 0 && !merged)
+        item->key = TAKE(key);
+        if (item->key && strcmp(item->key, "<<") == 0)
             merged = item;
         else
-            TRY(node_put(parent, key, item, reader->error));
+            TRY(node_put(parent, NULL, item, reader->error));
     }
 }
 

@@ -159,6 +159,10 @@ def test_a_slower_controller_is_held_between_its_steps(run, rate, divisor):
     assert_allclose(numpy.diff(columns["x"]), 2 * columns["u"][:-1] / rate, rtol=1e-9)
 
 
+def test_a_number_may_use_parameters_and_definitions(run):
+    assert run("model.define.twice=2*k", "plant.initial.x=twice + k")["x"][0] == 6
+
+
 def test_a_formula_sees_the_setpoint(run):
     columns = run("setpoint.x=k*pi", "controller.law.u=5*(x.setpoint - x)", duration=4)
     assert columns["x"][-1] == pytest.approx(2 * math.pi)
