@@ -34,6 +34,8 @@ static const char *explain(const struct filter *filter)
         return "no terminal set could be proved; narrower bounds and ranges, wider input limits or "
                "a "
                "higher safety.rate may give one";
+    if (!filter->reaches_setpoint)
+        return "the setpoint cannot be certified, so the filter will hold the plant short of it";
     if (filter->steps * scales_step_cost(filter) > filter->latency * filter->tick)
         return "a long plan may take more than the latency, and be lost; lower safety.rate";
     return NULL;

@@ -2,6 +2,7 @@
 #include "lib/safety/filter.h"
 
 #include "lib/config/fields.h"
+#include "lib/safety/certifier.h"
 #include "lib/safety/terminal.h"
 #include "lib/safety/timing.h"
 #include "lib/safety/tracking.h"
@@ -229,6 +230,22 @@ static int design_plans(struct design *design, struct error *error)
     return 0;
 }
 
+static int try_setpoint(struct filter *filter, const struct rig *rig, struct error *error)
+{
+    CLEANUP(certifier_free_at_exit) struct certifier *certifier = certifier_new(filter);
+    CLEANUP(dynamics_free_at_exit) struct dynamics *dynamics = dynamics_new(rig->model, NULL);
+    CLEANUP(arena_close) struct arena arena = arena_new(filter->states + filter->inputs);
+    if (!certifier || !dynamics || !arena.next)
+        return FAIL_MEMORY(error);
+    double state[MAX_STATES];
+    double input[MAX_INPUTS];
+    copy_values(state, rig->setpoint, filter->states);
+    equilibrium_find(dynamics, rig->targets, 0, state, input, arena);
+    filter->reaches_setpoint =
+        !rig->targets || certify_standing(certifier, state, input, FILTER_LEVELS - 1)->guarantee;
+    return 0;
+}
+
 int filter_new(const struct rig *rig, const struct constraints *constraints,
                struct fallback *fallback, const struct estimator *estimator, struct filter **result,
                struct error *error)
@@ -258,6 +275,7 @@ int filter_new(const struct rig *rig, const struct constraints *constraints,
     TRY(read_boxes(filter, node_get(block, "box"), error));
     TRY(scales_find(filter, &design->times, error));
     TRY(design_plans(design, error));
+    TRY(try_setpoint(filter, rig, error));
     *result = TAKE(filter);
     return 0;
 }
