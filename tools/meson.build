@@ -14,6 +14,8 @@ ctrlctl_sources = files(
 
 ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [core_dep, ipc_dep], install: true)
 
+subdir('tour')
+
 if not get_option('tests').disabled()
   subdir('bench')
 endif

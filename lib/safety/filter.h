@@ -52,7 +52,7 @@ struct filter {
     double scale[MAX_STATES];
     struct estimate_bound estimate;
     double tracking[MAX_INPUTS * MAX_POINT];
-    bool reaches_setpoint; /* the rig's own setpoint can be certified */
+    bool reaches_setpoint;     /* the rig's own setpoint can be certified */
     struct terminal *terminal; /* NULL if none was found */
 };
 
