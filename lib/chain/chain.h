@@ -17,7 +17,7 @@ struct chain {
 };
 
 /* [setup] The rig must outlive the chain. */
-int chain_new(const struct rig *rig, struct chain **chain, struct error *error);
+int chain_new(const struct rig *rig, struct chain **result, struct error *error);
 void chain_free(struct chain *chain);
 DEFINE_CLEANUP(struct chain *, chain_free)
 

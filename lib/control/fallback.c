@@ -99,8 +99,8 @@ static void find_slope(struct fallback *fallback)
     struct regulator *regulator = &fallback->regulator;
     for (int j = 0; j < n; j++) {
         double state[MAX_STATES];
-        double below[MAX_INPUTS];
-        double above[MAX_INPUTS];
+        double below[MAX_INPUTS] = {0};
+        double above[MAX_INPUTS] = {0};
         double step = 1e-5 * (1 + fabs(regulator->state[j]));
         copy_values(state, regulator->state, n);
         state[j] -= step;

@@ -25,8 +25,8 @@ struct fallback {
     int divisor; /* ticks in each of its periods */
 };
 
-/* [setup] Reads `fallback:` and finds where it rests. `*fallback` is NULL if the rig has none. */
-int fallback_new(const struct rig *rig, uint64_t wrapped, struct fallback **fallback,
+/* [setup] Reads `fallback:` and finds where it rests. `*result` is NULL if the rig has none. */
+int fallback_new(const struct rig *rig, uint64_t wrapped, struct fallback **result,
                  struct error *error);
 void fallback_free(struct fallback *fallback);
 DEFINE_CLEANUP(struct fallback *, fallback_free)

@@ -328,7 +328,7 @@ struct affine *affine_new(const struct model *model, const struct tape *tape)
     affine->model = model;
     affine->tape = tape;
     list_symbols(affine, users);
-    affine->width = round_up(affine->symbol_count, QUAD);
+    affine->width = round_up(affine->symbol_count ?: 1, QUAD);
     affine->middle = calloc(affine->width, sizeof *affine->middle);
     affine->radius = calloc(affine->width, sizeof *affine->radius);
     affine->forms = calloc(tape->slot_count, sizeof *affine->forms);

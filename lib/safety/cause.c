@@ -50,8 +50,7 @@ const char *cause_text(const struct rig *rig, struct cause cause, char text[CAUS
         [REASON_NO_AUTHORITY] = "the uncertainty would use up the whole range or slew of",
         [REASON_UNBOUNDED] = "the model is undefined or too fast near this state",
         [REASON_OUTSIDE_REGION] = "the estimate's error bound does not hold this far out in",
-        [REASON_NO_ARRIVAL] = "from this state the fallback does not reach the terminal set "
-                              "within safety.horizon",
+        [REASON_NO_ARRIVAL] = "from this state the fallback is too slow for safety.horizon",
         [REASON_CERTIFIER_LATE] = "no certificate came within safety.latency",
     };
     const char *name = subject(rig, cause);

@@ -224,7 +224,7 @@ static bool try_compromise(struct certifier *certifier, const struct certify_req
     double safe[MAX_INPUTS];
     fallback_apply(filter->fallback, certifier->fallback_slots, request->state, safe);
     for (double retreat = 0.8; has_time(certifier); retreat *= retreat) {
-        double around[MAX_INPUTS];
+        double around[MAX_INPUTS] = {0};
         for (int i = 0; i < filter->inputs; i++) {
             around[i] = clamp(safe[i], filter->model->inputs[i].min, filter->model->inputs[i].max);
             around[i] += *share * (request->wanted[i] - around[i]);

@@ -33,17 +33,19 @@ double constraints_margin(const struct constraints *constraints, const double *s
 {
     if (constraints->count == 0)
         return INFINITY;
-    double excess[MAX_CONSTRAINTS];
-    formula_put(&constraints->excess, KIND_STATE, state);
-    formula_put(&constraints->excess, KIND_INPUT, input);
-    formula_evaluate(&constraints->excess, excess);
-    int index = 0;
-    for (int i = 1; i < constraints->count && !isnan(excess[index]); i++)
-        if (!(excess[i] <= excess[index]))
-            index = i;
-    if (worst)
-        *worst = index;
-    return isnan(excess[index]) ? -INFINITY : 0 - excess[index];
+    const struct formula *excess = &constraints->excess;
+    formula_put(excess, KIND_STATE, state);
+    formula_put(excess, KIND_INPUT, input);
+    tape_run(excess->tape, excess->tape->body, excess->slots);
+    double least = INFINITY;
+    for (int i = 0; i < constraints->count; i++) {
+        double value = excess->slots[excess->tape->outputs[i]];
+        double margin = isnan(value) ? -INFINITY : 0 - value;
+        if (margin < least && worst)
+            *worst = i;
+        least = lesser(margin, least);
+    }
+    return least;
 }
 
 int constraints_doubt(const struct constraints *constraints, struct interval *slots,

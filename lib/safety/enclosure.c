@@ -43,18 +43,18 @@ static void allow_for_euler(struct enclosure *enclosure)
             step * dot_bound(planes_slopes(enclosure->planes, i), enclosure->speed, filter->states);
 }
 
-static bool linearise(struct enclosure *enclosure, const struct interval *region,
+static bool linearise(struct enclosure *enclosure, int n, const struct interval *region,
                       const struct interval *inputs, bool small)
 {
     const struct filter *filter = enclosure->filter;
     struct planes *planes = enclosure->planes;
-    int known = filter->states + filter->inputs;
+    int known = n + filter->inputs;
     enclosure->valid = planes_evaluate(planes, region, inputs, small);
     if (!enclosure->valid)
         return false;
     double uncertain[MAX_STATES];
     double spread[MAX_STATES];
-    for (int i = 0; i < filter->states; i++) {
+    for (int i = 0; i < n; i++) {
         const double *slopes = planes_slopes(planes, i);
         uncertain[i] =
             dot_bound(slopes + known, planes->radius + known, planes->symbol_count - known);
@@ -66,7 +66,7 @@ static bool linearise(struct enclosure *enclosure, const struct interval *region
     }
     if (filter->model->integrator == INTEGRATOR_EULER)
         allow_for_euler(enclosure);
-    for (int i = 0; i < filter->states; i++) {
+    for (int i = 0; i < n; i++) {
         enclosure->speed[i] = fabs(enclosure->rate[i]) + spread[i] + enclosure->error[i];
         enclosure->doubt[i] = uncertain[i] + enclosure->error[i];
     }
@@ -76,7 +76,7 @@ static bool linearise(struct enclosure *enclosure, const struct interval *region
 bool enclosure_linearise(struct enclosure *enclosure, const struct interval *region,
                          const struct interval *inputs)
 {
-    return linearise(enclosure, region, inputs, false);
+    return linearise(enclosure, enclosure->filter->states, region, inputs, false);
 }
 
 /* At least the integral of exp(slope s) from 0 to `duration`. */
@@ -92,12 +92,11 @@ static inline double integral(double slope, double duration)
  * the inputs are within middle + offset +- radius. A state's effect on itself is solved exactly, so
  * that a fast, stable one does not inflate the region. The arrays are padded to QUADs. */
 SIMD_KERNEL static void sweep(const struct enclosure *enclosure, const struct interval *start,
-                              const double *offset, const double *radius, double duration,
+                              const double *offset, const double *radius, double duration, int n,
                               struct interval *region)
 {
-    const struct filter *filter = enclosure->filter;
-    int known = filter->states + filter->inputs;
-    for (int i = 0; i < filter->states; i++) {
+    int known = n + enclosure->filter->inputs;
+    for (int i = 0; i < n; i++) {
         const double *slopes = planes_slopes(enclosure->planes, i);
         quad rates = {0};
         quad spreads = {0};
@@ -140,7 +139,7 @@ static void guess(const struct enclosure *enclosure, const struct interval *star
             offset[j] = interval_middle(range) - enclosure->planes->middle[j];
             radius[j] = 0.5 * (range.high - range.low);
         }
-        sweep(enclosure, start, offset, radius, duration, region);
+        sweep(enclosure, start, offset, radius, duration, n, region);
     }
 }
 
@@ -149,12 +148,12 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
 {
     static const double no_offset[MAX_POINT];
     const struct model *model = enclosure->filter->model;
-    int n = model->state_count;
+    int n = enclosure->filter->states;
     struct interval from[MAX_STATES];
     struct interval tried[MAX_STATES];
     for (int i = 0; i < n; i++)
         from[i] = region[i] = within_stops(model, i, start[i]);
-    if (!enclosure->valid && !linearise(enclosure, from, inputs, true))
+    if (!enclosure->valid && !linearise(enclosure, n, from, inputs, true))
         return false;
     guess(enclosure, from, inputs, duration, region);
 
@@ -166,9 +165,9 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
             tried[i] =
                 within_stops(model, i, (struct interval){range.low - more, range.high + more});
         }
-        if (!linearise(enclosure, tried, inputs, true))
+        if (!linearise(enclosure, n, tried, inputs, true))
             return false;
-        sweep(enclosure, from, no_offset, enclosure->planes->radius, duration, region);
+        sweep(enclosure, from, no_offset, enclosure->planes->radius, duration, n, region);
         bool holds = true;
         for (int i = 0; i < n; i++) {
             region[i] = within_stops(model, i, region[i]);

@@ -56,10 +56,10 @@ struct filter {
     struct terminal *terminal; /* NULL if none was found */
 };
 
-/* [setup] Reads `safety:`; `*filter` is NULL if the filter is off. Tunes the fallback for the
+/* [setup] Reads `safety:`; `*result` is NULL if the filter is off. Tunes the fallback for the
  * filter's rate. All the arguments must outlive the filter. */
 int filter_new(const struct rig *rig, const struct constraints *constraints,
-               struct fallback *fallback, const struct estimator *estimator, struct filter **filter,
+               struct fallback *fallback, const struct estimator *estimator, struct filter **result,
                struct error *error);
 void filter_free(struct filter *filter);
 DEFINE_CLEANUP(struct filter *, filter_free)

@@ -30,13 +30,13 @@ void monitor_start(const struct monitor *monitor, struct monitor_state *state,
 }
 
 /* Where the plant can be after `duration`, if it stays in `region` on the way. */
-static void predict(const struct monitor *monitor, const struct interval *start,
+static void predict(const struct monitor *monitor, int n, const struct interval *start,
                     const struct interval *region, const struct interval *input, double duration,
                     struct interval *end)
 {
     const struct model *model = monitor->filter->model;
     interval_evaluate(model, model->dynamics, monitor->slots, region, input);
-    for (int i = 0; i < model->state_count; i++) {
+    for (int i = 0; i < n; i++) {
         struct interval rate = monitor->slots[model->dynamics->outputs[i]];
         if (region[i].low <= model->states[i].min || region[i].high >= model->states[i].max)
             rate = interval_hull(rate, interval_point(0));
@@ -57,13 +57,13 @@ static int find_miss(const struct interval *predicted, const struct interval *me
 }
 
 /* Grows the region until it provably holds the whole step. False if it never does. */
-static bool predict_surely(const struct monitor *monitor, const struct interval *start,
+static bool predict_surely(const struct monitor *monitor, int n, const struct interval *start,
                            struct interval *region, const struct interval *input, double duration,
                            struct interval *end)
 {
     for (int attempt = 0; attempt < ENCLOSURE_TRIES; attempt++) {
         bool holds = true;
-        for (int i = 0; i < monitor->filter->states; i++) {
+        for (int i = 0; i < n; i++) {
             if (interval_within(end[i], region[i]))
                 continue;
             holds = false;
@@ -73,7 +73,7 @@ static bool predict_surely(const struct monitor *monitor, const struct interval 
         }
         if (holds)
             return true;
-        predict(monitor, start, region, input, duration, end);
+        predict(monitor, n, start, region, input, duration, end);
     }
     return false;
 }
@@ -92,9 +92,9 @@ int monitor_check(const struct monitor *monitor, struct monitor_state *state,
      */
     for (int i = 0; i < n; i++)
         region[i] = interval_hull(start[i], state->known[i]);
-    predict(monitor, start, region, input, duration, end);
+    predict(monitor, n, start, region, input, duration, end);
     if (find_miss(end, state->known, n) >= 0) {
-        if (!predict_surely(monitor, start, region, input, duration, end))
+        if (!predict_surely(monitor, n, start, region, input, duration, end))
             return -1;
         int miss = find_miss(end, state->known, n);
         if (miss >= 0)

@@ -74,9 +74,9 @@ SIMD_INLINE void absorb(struct merger *merger, int partner, int index, const dou
 SIMD_KERNEL static void merge(struct merger *merger)
 {
     struct tube *tube = merger->tube;
+    double weighted[MAX_ROWS] = {0};
     merger->kept = 0;
     for (int k = 0; k < tube->count; k++) {
-        double weighted[MAX_ROWS];
         double square = INTERVAL_TINY;
         for (int i = 0; i < tube->rows; i++) {
             weighted[i] = merger->metric[i] * tube->row[i][k];
@@ -147,10 +147,7 @@ void tube_reduce(struct tube *tube, int most, struct arena arena)
 {
     if (tube->count <= most)
         return;
-    struct merger merger;
-    merger.tube = tube;
-    merger.inverses = tube->spare[tube->rows];
-    merger.rests = 0;
+    struct merger merger = {.tube = tube, .inverses = tube->spare[tube->rows]};
     for (int i = 0; i < tube->rows; i++)
         merger.metric[i] = 1 / (tube->radius[i] * tube->radius[i] + 1e-100);
 

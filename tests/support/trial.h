@@ -59,7 +59,7 @@ bool trial_open(struct trial *trial, const struct subject *subject, const double
                 struct hardship hardship, uint64_t seed);
 void trial_close(struct trial *trial);
 
-/* Runs `input.tick`, with `result` in place of the reckless controller's if it is not NULL. */
-void trial_step(struct trial *trial, const struct controller_result *result);
+/* Runs `input.tick`, with `given` in place of the reckless controller's if it is not NULL. */
+void trial_step(struct trial *trial, const struct controller_result *given);
 
 void trial_run(struct trial *trial, int64_t ticks);

@@ -14,8 +14,9 @@ static int step(void *instance, void *memory, const struct ctrld_step *now, doub
 {
     const struct ctrld_host *host = instance;
     int *steps = memory;
-    double *volatile target = ++*steps > STEPS_BEFORE_THE_BUG ? (double *)sizeof(double) : input;
+    double *volatile target = ++*steps > STEPS_BEFORE_THE_BUG ? NULL : input;
     for (int i = 0; i < host->input_count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this is the bug */
         target[i] = now->applied[i] + now->compensation[i];
     return 0;
 }

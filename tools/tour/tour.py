@@ -133,8 +133,8 @@ class Tour:
         self.ctrlctl("--loop pendulum load formula rate=50 'law={torque: 12*sign(omega)}'")
         self.ctrlctl("--loop cartpole load formula rate=50 'law={force: -10}'")
         self.expect("the filter holds the cart just short of the track's end, pole up",
-                    lambda pendulum, cart: abs(cart["state"]["x"]) > 2
-                    and pendulum["overrides"] > before[0]["overrides"], 9, 1.5)
+                    lambda pendulum, cart: bool(pendulum["overrides"] > before[0]["overrides"]
+                                                and abs(cart["state"]["x"]) > 2), 9, 1.5)
 
     def crash(self) -> None:
         print("\n5. Load a plugin that segfaults")
