@@ -165,3 +165,28 @@ bool *graph_reach(const struct graph *graph, const int *roots, int root_count)
     }
     return reached;
 }
+
+void graph_rewrite(struct graph *graph, int *roots, int root_count, graph_rule *rule, void *context)
+{
+    CLEANUP(free_at_exit) bool *reached = graph_reach(graph, roots, root_count);
+    CLEANUP(free_at_exit) int *image = calloc(graph->count, sizeof *image);
+    if (!reached || !image) {
+        graph->full = true;
+        return;
+    }
+    for (int i = 0, count = graph->count; i < count; i++) {
+        const struct term term = graph->terms[i];
+        image[i] = i;
+        if (!reached[i] || term.operation >= OP_CONSTANT)
+            continue;
+        int a = image[term.a];
+        int b = image[term.b];
+        image[i] = rule(graph, i, a, b, context);
+        if (image[i] < 0)
+            image[i] = operation_is_binary(term.operation)
+                           ? graph_binary(graph, term.operation, a, b)
+                           : graph_unary(graph, term.operation, a);
+    }
+    for (int i = 0; i < root_count; i++)
+        roots[i] = image[roots[i]];
+}

@@ -45,6 +45,14 @@ int graph_binary(struct graph *graph, enum operation operation, int a, int b);
 /* Flags the terms that `roots` depend on, in an array that the caller frees. */
 bool *graph_reach(const struct graph *graph, const int *roots, int root_count);
 
+/* Gives the term that replaces term `index`, whose operands have become a and b; or -1 to keep its
+ * operation. */
+typedef int graph_rule(struct graph *graph, int index, int a, int b, void *context);
+
+/* Replaces `roots` by what the rule makes of them, from the variables up. */
+void graph_rewrite(struct graph *graph, int *roots, int root_count, graph_rule *rule,
+                   void *context);
+
 /* Fills the row-major `jacobian` (root_count x variable_count) with the derivatives of `roots` by
  * the variables from `first_variable` on. Jumps (sign, wrap) count as nothing. */
 void graph_differentiate(struct graph *graph, const int *roots, int root_count, int first_variable,

@@ -4,9 +4,8 @@
 
 /* Hashes each equation as a tree over names and values, so that the order of declarations, the
  * use of definitions and unrelated additions to the file make no difference. */
-static int hash_equations(struct model *model, struct error *error)
+static int hash_equations(struct model *model, const struct tape *tape, struct error *error)
 {
-    const struct tape *tape = model->dynamics;
     CLEANUP(free_at_exit) char(*hashes)[HASH_TEXT_SIZE] = calloc(tape->slot_count, sizeof *hashes);
     if (!hashes)
         return FAIL_MEMORY(error);
@@ -47,10 +46,10 @@ static int hash_equations(struct model *model, struct error *error)
 }
 
 /* A plugin may have set a locale in which %a has a comma. For "C", glibc allocates nothing. */
-int model_compute_hash(struct model *model, struct error *error)
+int model_compute_hash(struct model *model, const struct tape *tape, struct error *error)
 {
     locale_t previous = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-    int result = hash_equations(model, error);
+    int result = hash_equations(model, tape, error);
     freelocale(uselocale(previous));
     return result;
 }

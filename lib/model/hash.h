@@ -3,5 +3,6 @@
 
 #include "lib/model/model.h"
 
-/* [setup] Fills model->hash. Artefacts store it, so the method must never change. */
-int model_compute_hash(struct model *model, struct error *error);
+/* [setup] Fills model->hash from the dynamics as written. Artefacts store it, so the method must
+ * never change. */
+int model_compute_hash(struct model *model, const struct tape *tape, struct error *error);

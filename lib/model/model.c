@@ -41,17 +41,21 @@ static int check_constants(const struct model *model, const struct node *map, st
     CLEANUP(free_at_exit) double *slots = model_slots(model, tape, NULL);
     if (!slots)
         return FAIL_MEMORY(error);
-    for (const struct instruction *code = tape->prologue; code < tape->body + tape->body_length;
-         code++) {
-        bool fixed_divisor =
-            code->b >= model->first[KIND_PARAMETER] && code->b < tape->body->result;
-        if (code < tape->body
-                ? !isfinite(slots[code->result])
-                : code->operation == OP_DIVIDE && fixed_divisor && slots[code->b] == 0)
-            return REFUSE(error, map, "look for a division by zero, or a root or log of a negative",
-                          "with these parameters the dynamics are NaN or infinite");
-    }
+    if (!all_finite(slots, tape->body_length > 0 ? tape->body->result : tape->slot_count))
+        return REFUSE(error, map, "look for a division by zero, or a root or log of a negative",
+                      "with these parameters the dynamics are NaN or infinite");
     return 0;
+}
+
+/* A product takes a quarter of the time of a quotient, and the prologue finds the reciprocal. */
+static int invert_fixed_divisor(struct graph *graph, int index, int a, int b, void *unused)
+{
+    (void)unused;
+    const struct term *terms = graph->terms;
+    if (terms[index].operation != OP_DIVIDE || terms[b].uses & ~USES_PARAMETERS ||
+        !(terms[a].uses & ~USES_PARAMETERS))
+        return -1;
+    return graph_binary(graph, OP_MULTIPLY, a, graph_binary(graph, OP_DIVIDE, TERM_ONE, b));
 }
 
 static int read_dynamics(struct model *model, struct names *names, const struct node *node,
@@ -70,6 +74,12 @@ static int read_dynamics(struct model *model, struct names *names, const struct 
         TRY(names_parse(names, equations[i], USES_STATES | USES_INPUTS | USES_DISTURBANCES,
                         &roots[i], error));
     }
+    CLEANUP(tape_free_at_exit) struct tape *as_written = NULL;
+    if (names_tape(names, roots, count, &as_written, error) < 0)
+        return node_blame(map, error);
+    TRY(model_compute_hash(model, as_written, error));
+
+    graph_rewrite(model->graph, roots, count, invert_fixed_divisor, NULL);
     if (names_tape(names, roots, count, &model->dynamics, error) < 0 ||
         compile_jacobian(names, roots, count, KIND_STATE, KIND_DISTURBANCE, &model->jacobian,
                          error) < 0 ||
@@ -129,7 +139,6 @@ int model_read(const struct node *node, struct model **result, struct error *err
     TRY(read_dynamics(model, &names, node, error));
     TRY(read_measurements(model, &names, error));
     TRY(read_integrator(model, node, error));
-    TRY(model_compute_hash(model, error));
     *result = TAKE(model);
     return 0;
 }

@@ -18,39 +18,33 @@ bool planes_can_curve(const struct model *model)
     return tape->body_length * symbols * symbols <= MAX_CURVED_WORK;
 }
 
-/* Rewrites `roots` with a product for each quotient by a varying term, so that those by one term
- * share its reciprocal. If `signs` is not NULL, also with a new variable for each sign(); it lists
- * those terms, and returns how many. */
-static int rewrite(struct graph *graph, int *roots, int root_count, int first_variable, int *signs)
+static bool varies(const struct graph *graph, int term)
 {
-    CLEANUP(free_at_exit) bool *reached = graph_reach(graph, roots, root_count);
-    CLEANUP(free_at_exit) int *image = calloc(graph->count, sizeof *image);
-    if (!reached || !image) {
-        graph->full = true;
-        return 0;
-    }
-    int sign_count = 0;
-    for (int i = 0, count = graph->count; i < count; i++) {
-        const struct term term = graph->terms[i];
-        image[i] = i;
-        if (!reached[i] || term.operation >= OP_CONSTANT)
-            continue;
-        bool varies = graph->terms[term.b].uses & ~USES_PARAMETERS;
-        if (term.operation == OP_SIGN && varies && signs) {
-            image[i] = graph_variable(graph, first_variable + sign_count, USES_STATES);
-            signs[sign_count++] = i;
-        } else if (term.operation == OP_DIVIDE && varies) {
-            int reciprocal = graph_binary(graph, OP_DIVIDE, TERM_ONE, image[term.b]);
-            image[i] = graph_binary(graph, OP_MULTIPLY, image[term.a], reciprocal);
-        } else if (operation_is_binary(term.operation)) {
-            image[i] = graph_binary(graph, term.operation, image[term.a], image[term.b]);
-        } else {
-            image[i] = graph_unary(graph, term.operation, image[term.a]);
-        }
-    }
-    for (int i = 0; i < root_count; i++)
-        roots[i] = image[roots[i]];
-    return sign_count;
+    return graph->terms[term].uses & ~USES_PARAMETERS;
+}
+
+/* So that the quotients by one term share its reciprocal, and that one's error. */
+static int share_divisor(struct graph *graph, int index, int a, int b, void *unused)
+{
+    (void)unused;
+    if (graph->terms[index].operation != OP_DIVIDE || !varies(graph, b))
+        return -1;
+    return graph_binary(graph, OP_MULTIPLY, a, graph_binary(graph, OP_DIVIDE, TERM_ONE, b));
+}
+
+struct signs {
+    int *terms;
+    int count;
+    int first_variable;
+};
+
+static int free_sign(struct graph *graph, int index, int a, int b, void *context)
+{
+    struct signs *signs = context;
+    if (graph->terms[index].operation != OP_SIGN || !varies(graph, a))
+        return share_divisor(graph, index, a, b, NULL);
+    signs->terms[signs->count] = index;
+    return graph_variable(graph, signs->first_variable + signs->count++, USES_STATES);
 }
 
 /* The derivatives lie symbol by symbol. */
@@ -65,7 +59,7 @@ static bool add_curvature(struct planes *planes, struct graph *graph, const int 
         return false;
     for (int k = 0; k < symbols; k++)
         graph_differentiate(graph, roots, n, planes->values->slots[k], 1, terms + k * n);
-    rewrite(graph, terms, n * symbols, 0, NULL);
+    graph_rewrite(graph, terms, n * symbols, share_divisor, NULL);
     if (tape_new(graph, terms, n * symbols, planes->rates->variable_count, USES_PARAMETERS,
                  &planes->derivatives, &error) < 0 ||
         !(planes->curvature = affine_new(model, planes->derivatives)))
@@ -88,7 +82,9 @@ static bool compile(struct planes *planes, bool curved)
     if (!graph || !signs)
         return false;
     memcpy(roots, model->equations, n * sizeof *roots);
-    int count = rewrite(graph, roots, n, variables, signs);
+    struct signs found = {signs, 0, variables};
+    graph_rewrite(graph, roots, n, free_sign, &found);
+    int count = found.count;
     if (count > 0 &&
         (tape_new(graph, signs, count, variables, USES_PARAMETERS, &planes->signs, &error) < 0 ||
          !(planes->sign_slots = interval_slots(model, planes->signs))))
