@@ -20,6 +20,7 @@ enum guarantee {
  */
 struct certify_hint {
     int level;    /* the last box around the wanted input, 0 the widest; past the last if refused */
+    int steps;    /* that the last plan took to arrive */
     double share; /* of the way from the fallback's input to a wanted one that is refused */
 };
 

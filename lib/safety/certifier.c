@@ -4,7 +4,8 @@
 
 /* A wider box than the last is tried once in this many periods: failing costs a whole rollout. */
 #define WIDENING_PERIODS 4
-#define BOX_STEPS 3 /* what a box costs, in steps */
+#define COSTLY_WIDENING_PERIODS 32 /* after a long plan */
+#define BOX_STEPS 3                /* what a box costs, in steps */
 #define NARROWEST (FILTER_LEVELS - 1)
 #define HINT_REFUSED FILTER_LEVELS
 
@@ -178,12 +179,13 @@ static bool try_box(struct certifier *certifier, const struct certify_request *r
     struct certificate *certificate = certifier->certificate;
     certificate->hint.level = level;
     choose_box(filter, request, around, level, certificate->box);
+    certificate->steps = 0;
     certifier->steps_rolled += BOX_STEPS;
     if (!roll_box(certifier, request))
         return false;
     /* The terminal set's proof takes the input as held during a delay, so the box cannot end in it.
      */
-    for (certificate->steps = 0; certificate->steps < filter->steps;) {
+    while (certificate->steps < filter->steps) {
         certifier->steps_rolled++;
         if (!roll_step(certifier, certificate->steps++))
             return false;
@@ -193,10 +195,10 @@ static bool try_box(struct certifier *certifier, const struct certify_request *r
     return !filter->terminal || rollout_refuse(&certifier->rollout, REASON_NO_ARRIVAL, 0);
 }
 
-/* So that an answer never takes much more than two rollouts of the whole horizon. */
-static bool has_time(const struct certifier *certifier)
+/* Whether the tries so far have taken no more than this share of the horizon. */
+static bool has_time(const struct certifier *certifier, double share)
 {
-    return certifier->steps_rolled <= certifier->filter->steps + BOX_STEPS;
+    return certifier->steps_rolled <= share * certifier->filter->steps + BOX_STEPS;
 }
 
 /* Boxes around the wanted input: perhaps a wider one than the last, the same, then the narrowest.
@@ -205,13 +207,15 @@ static bool try_wanted(struct certifier *certifier, const struct certify_request
 {
     const double *wanted = request->wanted;
     int last = request->hint.level < NARROWEST ? request->hint.level : NARROWEST;
+    bool costly = 2 * request->hint.steps > certifier->filter->steps;
+    int periods = costly ? COSTLY_WIDENING_PERIODS : WIDENING_PERIODS;
     bool widen = request->hint.level == last && last > 0 &&
-                 request->tick / certifier->filter->divisor % WIDENING_PERIODS == 1;
+                 request->tick / certifier->filter->divisor % periods == 1;
     if (widen && try_box(certifier, request, wanted, last - 1))
         return true;
     if (try_box(certifier, request, wanted, last))
         return true;
-    return last < NARROWEST && (request->tick == request->start || has_time(certifier)) &&
+    return last < NARROWEST && (request->tick == request->start || has_time(certifier, 1)) &&
            try_box(certifier, request, wanted, NARROWEST);
 }
 
@@ -223,7 +227,9 @@ static bool try_compromise(struct certifier *certifier, const struct certify_req
     const struct filter *filter = certifier->filter;
     double safe[MAX_INPUTS];
     fallback_apply(filter->fallback, certifier->fallback_slots, request->state, safe);
-    for (double retreat = 0.8; has_time(certifier); retreat *= retreat) {
+    /* With no terminal set the stored plan runs out, so a new one is worth more time. */
+    for (double retreat = 0.8; has_time(certifier, filter->terminal ? 0.6 : 1);
+         retreat *= retreat) {
         double around[MAX_INPUTS] = {0};
         for (int i = 0; i < filter->inputs; i++) {
             around[i] = clamp(safe[i], filter->model->inputs[i].min, filter->model->inputs[i].max);
@@ -252,6 +258,7 @@ const struct certificate *certify(struct certifier *certifier,
                   try_compromise(certifier, request, &certificate->hint.share);
         certificate->hint.level = HINT_REFUSED;
     }
+    certificate->hint.steps = certifier->filter->terminal ? certificate->steps : 0;
     certificate->tick = request->tick;
     certificate->start = request->start;
     certificate->end = request->end;
