@@ -57,6 +57,8 @@ core_sources = files(
   'observer/survey.c',
   'observer/update.c',
   'observer/varying.c',
+  'plot/heat.c',
+  'plot/script.c',
   'plugin/controller.c',
   'plugin/host.c',
   'plugin/loader.c',
