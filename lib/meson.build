@@ -7,6 +7,7 @@ core_sources = files(
   'base/suggest.c',
   'chain/act.c',
   'chain/chain.c',
+  'chain/excitation.c',
   'chain/modes.c',
   'chain/observe.c',
   'chain/signals.c',

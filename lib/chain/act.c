@@ -46,15 +46,43 @@ static void run_fallback(const struct tick *tick)
         modes_fault(tick, REASON_FALLBACK_NOT_FINITE, first_not_finite(input, m));
 }
 
+/* The excitation for this tick. The DOB is told the applied input, so it leaves this alone. */
+static void excite(const struct tick *tick, double *added)
+{
+    struct tick_state *state = tick->state;
+    bool active = state->excitation.signal != EXCITATION_OFF && state->mode == MODE_ARMED;
+    if (active && state->excitation_began < 0)
+        state->excitation_began = state->tick;
+    int64_t age = state->tick - state->excitation_began;
+    for (int i = 0; i < tick->chain->model->input_count; i++)
+        added[i] = active ? excitation_value(&state->excitation, i, age) : 0;
+    if (state->excitation_began >= 0 && excitation_is_over(&state->excitation, age))
+        state->excitation.signal = EXCITATION_OFF;
+}
+
+/* What a limit or the gate took off is charged to the excitation first, and to the controller only
+ * beyond that: else its anti-windup would undo every step that the slew limit delays. */
+static void account_for_excitation(const struct tick *tick, const double *added)
+{
+    struct tick_state *state = tick->state;
+    for (int i = 0; i < tick->chain->model->input_count; i++) {
+        double before = state->mode == MODE_ARMED ? state->excited[i] : 0;
+        double surplus = state->applied[i] - (state->requested[i] - state->compensation[i]);
+        state->excited[i] = clamp(surplus, lesser(0, lesser(before, added[i])),
+                                  greater(0, greater(before, added[i])));
+        state->compensation[i] -= state->excited[i];
+    }
+}
+
 /* Under the fallback the DOB goes on estimating, and stops compensating. */
-static void compensate(const struct tick *tick, double *wanted)
+static void compensate(const struct tick *tick, const double *added, double *wanted)
 {
     const struct model *model = tick->chain->model;
     struct tick_state *state = tick->state;
     for (int i = 0; i < model->input_count; i++) {
         state->compensation[i] = state->mode == MODE_ARMED ? state->dob.estimate[i] : 0;
-        wanted[i] = clamp(state->requested[i] - state->compensation[i], model->inputs[i].min,
-                          model->inputs[i].max);
+        wanted[i] = clamp(state->requested[i] - state->compensation[i] + added[i],
+                          model->inputs[i].min, model->inputs[i].max);
     }
 }
 
@@ -73,13 +101,16 @@ static void drive(const struct tick *tick, double *wanted)
     struct tick_state *state = tick->state;
     int m = chain->model->input_count;
     double input[MAX_INPUTS];
-    compensate(tick, wanted);
+    double added[MAX_INPUTS];
+    excite(tick, added);
+    compensate(tick, added, wanted);
     for (int i = 0; i < m; i++)
         input[i] = slew(tick, i, wanted[i]);
     state->override = chain->filter && (gate_pass(chain->filter, &state->gate, state->tick,
                                                   state->estimator.state, state->applied, input) ||
                                         state->uncovered);
     copy_values(state->applied, input, m);
+    account_for_excitation(tick, added);
     state->acted = state->tick;
 }
 
@@ -92,7 +123,7 @@ static void apply_stop_actions(const struct tick *tick, double *wanted)
         wanted[i] = input->stop == STOP_HOLD ? state->applied[i] : input->stop_value;
         state->applied[i] = input->stop == STOP_RAMP ? slew(tick, i, wanted[i]) : wanted[i];
         state->requested[i] = wanted[i];
-        state->compensation[i] = 0;
+        state->compensation[i] = state->excited[i] = 0;
     }
     state->override = false;
     state->acted = state->tick;

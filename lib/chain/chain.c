@@ -22,6 +22,7 @@ int chain_new(const struct rig *rig, struct chain **result, struct error *error)
         return FAIL_MEMORY(error);
     chain->rig = rig;
     chain->model = rig->model;
+    TRY(excitation_read(rig, rig_block(rig, "excitation"), &chain->excitation, error));
     TRY(estimator_new(rig, &chain->estimator, error));
     TRY(dob_new(rig, &chain->dob, error));
     TRY(add_safety(chain, error));
@@ -47,8 +48,10 @@ json_t *chain_describe(const struct chain *chain)
     json_t *safety = chain->filter ? filter_describe(chain->filter)
                                    : json_pack("{s:s, s:s}", "filter", "off", "guarantee", "off");
     json_object_set_new(safety, "constraints", json_integer(chain->constraints.count));
-    return json_pack("{s:o*, s:o*, s:o*, s:o}", "estimator", estimator_describe(chain->estimator),
-                     "dob", chain->dob ? dob_describe(chain->dob) : NULL, "fallback",
+    return json_pack("{s:o*, s:o*, s:o*, s:o*, s:o}", "excitation",
+                     excitation_describe(chain->rig, &chain->excitation), "estimator",
+                     estimator_describe(chain->estimator), "dob",
+                     chain->dob ? dob_describe(chain->dob) : NULL, "fallback",
                      chain->fallback ? fallback_describe(chain->fallback, chain->rig) : NULL,
                      "safety", safety);
 }

@@ -2,6 +2,7 @@
  * nothing from one tick to the next: so a chain serves one thread. */
 #pragma once
 
+#include "lib/chain/excitation.h"
 #include "lib/observer/dob.h"
 #include "lib/safety/monitor.h"
 
@@ -10,7 +11,8 @@ struct chain {
     const struct model *model;
     struct estimator *estimator;
     struct constraints constraints;
-    struct dob *dob; /* this and the rest are NULL if the rig has none */
+    struct excitation excitation; /* the one to begin with */
+    struct dob *dob;              /* this and the rest are NULL if the rig has none */
     struct fallback *fallback;
     struct filter *filter;
     struct monitor *monitor;

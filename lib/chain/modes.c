@@ -14,7 +14,7 @@ static void restart_controller(struct tick_state *state, int inputs)
     state->controller.flags = CTRLD_FIRST;
     state->controller.due = 0;
     for (int i = 0; i < inputs; i++)
-        state->requested[i] = state->applied[i] + state->dob.estimate[i];
+        state->requested[i] = state->applied[i] + state->dob.estimate[i] - state->excited[i];
 }
 
 /* While the plant is driven: the controller has it unless it has failed or there is no plan. */
@@ -43,6 +43,8 @@ static void stop_driving(const struct tick *tick, enum mode mode, struct cause c
         refuse_arming(tick, cause);
     tick->state->mode = mode;
     tick->state->uncovered = false;
+    if (tick->state->excitation_began >= 0)
+        tick->state->excitation.signal = EXCITATION_OFF;
     gate_drop(&tick->state->gate);
 }
 
@@ -206,6 +208,13 @@ static void expire_setpoint(const struct tick *tick)
         modes_fault(tick, REASON_SETPOINT_EXPIRED, 0);
 }
 
+static void take_excitation(const struct tick *tick, const struct excitation *excitation)
+{
+    bool sound = excitation_is_sound(excitation, tick->chain->model->input_count);
+    tick->state->excitation = sound ? *excitation : (struct excitation){0};
+    tick->state->excitation_began = -1;
+}
+
 void modes_take_commands(const struct tick *tick, const struct tick_input *input)
 {
     struct tick_state *state = tick->state;
@@ -214,6 +223,8 @@ void modes_take_commands(const struct tick *tick, const struct tick_input *input
     take_command(tick, input->command);
     if (input->dob_bandwidth > 0 && isfinite(input->dob_bandwidth) && tick->chain->dob)
         dob_tune(tick->chain->dob, &state->dob, input->dob_bandwidth);
+    if (input->excite)
+        take_excitation(tick, &input->excitation);
     if (input->setpoint_mask)
         take_setpoint(tick, input);
     if (state->streamed && state->tick >= state->expiry)

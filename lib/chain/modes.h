@@ -10,7 +10,7 @@ struct tick {
     struct tick_output *output;
 };
 
-/* Applies the input's command, swap and setpoints, and lets streamed setpoints expire. */
+/* Applies the input's command, swap, excitation and setpoints, and lets streamed ones expire. */
 void modes_take_commands(const struct tick *tick, const struct tick_input *input);
 
 /* Latches a fault, unless one is latched. */

@@ -124,8 +124,8 @@ static void call_controller(const struct tick *tick)
     call->dt =
         (double)(first ? divisor : state->tick - state->controller.last) / tick->chain->rig->rate;
     call->flags = first ? CTRLD_FIRST : state->controller.flags;
-    if (first)
-        copy_values(call->compensation, state->dob.estimate, tick->chain->model->input_count);
+    for (int i = 0; first && i < tick->chain->model->input_count; i++)
+        call->compensation[i] = state->dob.estimate[i] - state->excited[i];
     tick->output->call_controller = true;
     state->controller.flags = 0;
     state->controller.last = state->tick;

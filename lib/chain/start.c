@@ -13,7 +13,8 @@ struct tick_state *tick_state_new(const struct chain *chain, struct controller_t
     struct tick_state *state = calloc(1, tick_state_size(chain));
     if (!state)
         return NULL;
-    state->tick = state->sampled = state->acted = -1;
+    state->tick = state->sampled = state->acted = state->excitation_began = -1;
+    state->excitation = chain->excitation;
     state->margin = INFINITY;
     state->controller.timing = timing;
     state->targets = chain->rig->targets;

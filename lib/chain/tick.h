@@ -56,6 +56,9 @@ struct tick_input {
     double setpoint[MAX_STATES];
     int64_t setpoint_ticks; /* until they expire; 0 if they are latched */
 
+    bool excite; /* `excitation`, which may be off, replaces the one in force */
+    struct excitation excitation;
+
     /* The answer to the last request, at each tick from when it is ready; else NULL. The tick
      * copies it when it is due, and ignores it at other times. */
     const struct certificate *certificate;
@@ -69,6 +72,7 @@ static inline void tick_input_next(struct tick_input *input)
     input->swap = SWAP_NONE;
     input->dob_bandwidth = 0;
     input->setpoint_mask = 0;
+    input->excite = false;
 }
 
 enum tick_event {
@@ -115,7 +119,8 @@ struct tick_state {
     int64_t expiry;    /* and when */
 
     double requested[MAX_INPUTS];    /* by the controller, or the fallback in its place */
-    double compensation[MAX_INPUTS]; /* what the DOB took off it */
+    double compensation[MAX_INPUTS]; /* what the DOB took off it, less `excited` */
+    double excited[MAX_INPUTS]; /* as much of the excitation as the limits and the gate let by */
     double applied[MAX_INPUTS];
     double fallback_input[MAX_INPUTS];
 
@@ -130,6 +135,9 @@ struct tick_state {
         int unanswered; /* ticks for which a call has been out */
         uint32_t flags; /* for the next call */
     } controller;
+
+    struct excitation excitation; /* off once it is over, or the plant is no longer driven */
+    int64_t excitation_began;     /* the first armed tick since it was given; -1 until then */
 
     struct dob_state dob;
     struct estimator_state estimator; /* estimator.state is the plant's state */

@@ -199,7 +199,7 @@ int rig_read(struct node *document, struct rig **result, struct error *error)
     TRY(check_document(document, error));
     TRY(field_keys(document,
                    "name rate model plant setpoint stream controller estimator dob fallback safety "
-                   "realtime train",
+                   "excitation scenario realtime train",
                    error));
     TRY(read_name(rig, error));
 

@@ -1,5 +1,6 @@
 /* A rig file: its model and the settings of the loop as a whole. The blocks that belong to one part
- * (plant, controller, estimator, dob, fallback, safety, train) are read by that part. */
+ * (plant, controller, estimator, dob, fallback, safety, excitation, scenario, train) are read by
+ * that part. */
 #pragma once
 
 #include "lib/model/model.h"

@@ -98,8 +98,9 @@ struct ctrld_step {
     const double *state;    /* measured or estimated */
     const double *setpoint; /* for each state */
     const double *applied;  /* the input that last went to the plant, after every limit */
-    /* What the disturbance observer last took off the request. For anti-windup, compare your last
-     * output with applied + compensation: they are equal unless a limit or the filter acted. */
+    /* What the disturbance observer last took off the request, less any excitation. For
+     * anti-windup, compare your last output with applied + compensation: they are equal unless a
+     * limit or the filter acted. */
     const double *compensation;
 };
 
