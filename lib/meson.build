@@ -21,6 +21,7 @@ core_sources = files(
   'control/regulator.c',
   'formats/artefact.c',
   'formats/csv.c',
+  'formats/junit.c',
   'formats/safetensors.c',
   'learning/grid.c',
   'learning/q_learning.c',
@@ -83,6 +84,9 @@ core_sources = files(
   'safety/timing.c',
   'safety/tracking.c',
   'safety/tube.c',
+  'simulation/event.c',
+  'simulation/expectation.c',
+  'simulation/scenario.c',
   'simulation/simulation.c',
 )
 

@@ -8,6 +8,7 @@ ctrlctl_sources = files(
   'ctrlctl/requests.c',
   'ctrlctl/status.c',
   'ctrlctl/train.c',
+  'ctrlctl/verdict.c',
   'ctrlctl/watch.c',
   'ctrlctl/watch_table.c',
 )

@@ -1,6 +1,7 @@
 #include "lib/config/rig.h"
 
 #include <sched.h>
+#include <strings.h>
 
 #include "lib/config/fields.h"
 #include "lib/config/yaml.h"
@@ -77,22 +78,68 @@ static int check_added_parameters(const struct node *document, const struct node
     return 0;
 }
 
-int rig_load(const char *path, const char *const *sets, int set_count, struct rig **rig,
-             struct error *error)
+static bool plant_is_sim(const struct node *document)
 {
-    CLEANUP(node_free_at_exit) struct node *document = NULL;
-    TRY(yaml_read_file(path, &document, error));
+    const struct node *plugin = node_get(node_get(document, "plant"), "plugin");
+    return !plugin || (plugin->text && strcasecmp(plugin->text, "sim") == 0);
+}
+
+/* When `sim` takes a driver's place, the file's settings for the driver go with it, even those
+ * whose keys `sim` has too. What the command line gave stays. */
+static void drop_driver_settings(struct node *plant)
+{
+    int kept = 0;
+    for (int i = 0; i < plant->count; i++) {
+        struct node *item = plant->items[i];
+        if (item->origin.line && strcasecmp(item->key, "stale_ticks") != 0)
+            node_free(item);
+        else
+            plant->items[kept++] = item;
+    }
+    plant->count = kept;
+}
+
+static int apply_set(struct node *document, const char *assignment, const char *label,
+                     struct error *error)
+{
+    bool had_driver = !plant_is_sim(document);
+    TRY(yaml_assign(document, assignment, label, ".", error));
+    struct node *plant = node_get(document, "plant");
+    if (had_driver && plant && plant->kind == NODE_MAP && plant_is_sim(document))
+        drop_driver_settings(plant);
+    return include_model(document, error);
+}
+
+/* Takes the document in every case. */
+static int read_changed(struct node *given, const char *const *sets, int set_count,
+                        const char *label, struct rig **rig, struct error *error)
+{
+    CLEANUP(node_free_at_exit) struct node *document = given;
     TRY(check_document(document, error));
     TRY(include_model(document, error));
     CLEANUP(node_free_at_exit) struct node *declared = NULL;
     if (parameters_of(document) && !(declared = node_copy(parameters_of(document))))
         return FAIL_MEMORY(error);
-    for (int i = 0; i < set_count; i++) {
-        TRY(yaml_assign(document, sets[i], "--set", ".", error));
-        TRY(include_model(document, error));
-    }
+    for (int i = 0; i < set_count; i++)
+        TRY(apply_set(document, sets[i], label, error));
     TRY(check_added_parameters(document, declared, error));
     return rig_read(TAKE(document), rig, error);
+}
+
+int rig_load(const char *path, const char *const *sets, int set_count, struct rig **rig,
+             struct error *error)
+{
+    struct node *document = NULL;
+    TRY(yaml_read_file(path, &document, error));
+    return read_changed(document, sets, set_count, "--set", rig, error);
+}
+
+int rig_vary(const struct rig *base, const char *const *sets, int set_count, const char *label,
+             struct rig **rig, struct error *error)
+{
+    struct node *document = node_copy(base->document);
+    return document ? read_changed(document, sets, set_count, label, rig, error)
+                    : FAIL_MEMORY(error);
 }
 
 static int read_name(struct rig *rig, struct error *error)

@@ -35,6 +35,10 @@ struct rig {
 int rig_load(const char *path, const char *const *sets, int set_count, struct rig **rig,
              struct error *error);
 
+/* [setup] The same from another rig's document. Errors in a value name "`label` dotted.key". */
+int rig_vary(const struct rig *base, const char *const *sets, int set_count, const char *label,
+             struct rig **rig, struct error *error);
+
 /* [setup] Reads a document, which it takes in every case. */
 int rig_read(struct node *document, struct rig **result, struct error *error);
 

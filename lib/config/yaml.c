@@ -330,6 +330,12 @@ static int replace(struct node *parent, char *path, const struct node *value, in
     return replace(child, path, value, depth + 1, error);
 }
 
+int yaml_replace(struct node *root, const char *path, const struct node *value, struct error *error)
+{
+    CLEANUP(free_at_exit) char *copy = strdup(path);
+    return copy ? replace(root, copy, value, 0, error) : FAIL_MEMORY(error);
+}
+
 int yaml_assign(struct node *root, const char *assignment, const char *label, const char *directory,
                 struct error *error)
 {

@@ -17,6 +17,10 @@ int yaml_read_text(const char *text, size_t size, const struct origin *origin, s
 /* [setup] */
 int yaml_read_file(const char *path, struct node **root, struct error *error);
 
+/* [setup] Replaces the node at a dotted path below a mapping with a copy of `value`. */
+int yaml_replace(struct node *root, const char *path, const struct node *value,
+                 struct error *error);
+
 /* [setup] Applies "dotted.key=VALUE" to a mapping, replacing that node and making the mappings
  * that lead to it. Errors in the value will name "`label` dotted.key", and its relative paths start
  * from `directory`. On failure the tree may have gained empty mappings. */

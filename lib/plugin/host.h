@@ -16,6 +16,10 @@ struct host {
     json_t *asked;        /* the dotted keys that the plugin has read, with the paths it got */
     bool keys_checked;
     struct ctrld_signal *signals;
+    /* [setup] A simulated plant may set both, for scenarios. It advances to `tick`, and then adds
+     * {STATE: jump} to its state, or takes new parameters and disturbances. */
+    int (*kick)(void *instance, int64_t tick, const struct node *jumps, struct error *error);
+    int (*change)(void *instance, int64_t tick, const struct node *block, struct error *error);
 };
 
 /* [setup] The host must not move afterwards, and `rig` must outlive it. */

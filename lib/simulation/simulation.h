@@ -7,6 +7,15 @@
 #include "lib/plugin/plant.h"
 #include "lib/safety/certifier.h"
 
+/* How the controller is made to fail. */
+enum failure {
+    FAILURE_NONE,
+    FAILURE_CRASH,
+    FAILURE_HANG,
+    FAILURE_ERROR,
+    FAILURE_NAN,
+};
+
 struct simulation {
     const struct chain *chain;
     struct plant *plant;
@@ -20,8 +29,15 @@ struct simulation {
     struct tick_output output; /* of the last tick */
     double truth[MAX_STATES];  /* the plant's state at the last tick */
 
+    /* Trouble that a caller may cause. A swap ends the first; the others end before these ticks. */
+    enum failure failure;
+    int64_t stalled_until;
+    int64_t stale_until;
+    int64_t nan_until;
+
     bool armed; /* at the start; if not, `refusal` says why and it runs disarmed */
     struct error refusal;
+    bool violated;          /* at the last tick */
     int64_t violations;     /* ticks at which the true state broke a constraint */
     struct cause violation; /* the first of them */
     enum guarantee weakest;
@@ -34,5 +50,22 @@ int simulation_new(const struct rig *rig, const struct chain *chain, uint64_t se
 void simulation_free(struct simulation *simulation);
 DEFINE_CLEANUP(struct simulation *, simulation_free)
 
-/* [rt] Runs one tick. */
-void simulation_step(struct simulation *simulation);
+/* [setup] Puts in another controller from the next tick on, and takes it in every case. A retuned
+ * one gets the memory of the last, if it can, as in the daemon. */
+int simulation_swap(struct simulation *simulation, struct controller *controller, bool retuned,
+                    struct error *error);
+
+/* [rt] Runs one tick. Returns false if it was missed in a stall: then only the plant has moved. */
+bool simulation_step(struct simulation *simulation);
+
+/* The ticks in a run of so many seconds. */
+static inline int64_t simulation_ticks(const struct rig *rig, double duration)
+{
+    return (int64_t)greater(1, rint(duration * rig->rate));
+}
+
+/* [rt] Of the ticks that ran. */
+static inline double simulation_override_share(const struct simulation *simulation)
+{
+    return (double)simulation->state->overrides / greater(1, (double)simulation->state->ticks);
+}

@@ -3,6 +3,7 @@
 #include "lib/learning/train.h"
 #include "lib/plugin/controller.h"
 #include "lib/plugin/plant.h"
+#include "lib/simulation/scenario.h"
 #include "tools/ctrlctl/commands.h"
 #include "tools/ctrlctl/report.h"
 
@@ -34,6 +35,12 @@ static json_t *describe_controller(const struct rig *rig, const struct controlle
     return report;
 }
 
+static json_t *describe_scenario(const struct scenario *scenario)
+{
+    return json_pack("{s:f, s:i, s:i}", "duration", scenario->duration, "events",
+                     scenario->event_count, "expectations", scenario->expectation_count);
+}
+
 static void print_values(const json_t *values)
 {
     size_t index;
@@ -52,11 +59,14 @@ static int check(const struct arguments *arguments, struct error *error)
     CLEANUP(plant_free_at_exit) struct plant *plant = NULL;
     CLEANUP(controller_free_at_exit) struct controller *controller = NULL;
     CLEANUP(chain_free_at_exit) struct chain *chain = NULL;
+    CLEANUP(scenario_free_at_exit) struct scenario *scenario = NULL;
     TRY(rig_load(arguments->operands[0], arguments->sets, arguments->set_count, &rig, error));
     json_auto_t *training = NULL;
     TRY(train_check(rig, &training, error));
     TRY(plant_new(rig, 0, &plant, error));
     TRY(controller_of_rig(rig, &controller, error));
+    TRY(scenario_read(rig, &scenario, error));
+    TRY(scenario_prepare(scenario, error));
     TRY(chain_new(rig, &chain, error));
 
     json_t *report = json_pack("{s:s, s:f, s:o, s:{s:s, s:b}, s:o}", "name", rig->name, "rate",
@@ -64,6 +74,8 @@ static int check(const struct arguments *arguments, struct error *error)
                                plant->plugin.entry->name, "simulated", plant->calls->simulated,
                                "controller", describe_controller(rig, controller));
     json_object_update_new(report, chain_describe(chain));
+    if (rig_block(rig, "scenario"))
+        json_object_set_new(report, "scenario", describe_scenario(scenario));
     if (training)
         json_object_set(report, "train", training);
     json_auto_t *values = option_text(arguments, "values") ? node_list_values(rig->document) : NULL;

@@ -19,9 +19,13 @@ static int read_disturbances(struct sim *sim, const struct node *map, struct err
     const struct node *items[MAX_DISTURBANCES];
     TRY(model_index(model, KIND_DISTURBANCE, map, items, error));
     for (int i = 0; i < model->disturbance_count; i++) {
-        if (!items[i] || items[i]->kind != NODE_MAP)
+        if (!items[i])
             continue;
         struct switching *switching = &sim->switching[i];
+        switching->amplitude = 0;
+        sim->expressions[i] = items[i]->kind == NODE_MAP ? NULL : items[i];
+        if (sim->expressions[i])
+            continue;
         const struct node *amplitude;
         switching->dwell = 0.5;
         TRY(field_keys(items[i], "switch dwell", error));
@@ -29,23 +33,29 @@ static int read_disturbances(struct sim *sim, const struct node *map, struct err
         TRY(field_number(model, amplitude, NOT_NEGATIVE, &switching->amplitude, error));
         TRY(field_number(model, node_get(items[i], "dwell"), POSITIVE, &switching->dwell, error));
         sim->sign[i] = random_below(&sim->switching_random, 2) ? 1 : -1;
-        items[i] = NULL;
     }
-    return formula_compile(&sim->disturbances, model, items, model->disturbance_count,
+    formula_close(&sim->disturbances);
+    return formula_compile(&sim->disturbances, model, sim->expressions, model->disturbance_count,
                            USES_STATES | USES_INPUTS | USES_TIME, error);
+}
+
+int sim_change(struct sim *sim, const struct node *block, struct error *error)
+{
+    TRY(model_values(sim->model, KIND_PARAMETER, node_get(block, "parameters"), ANY_NUMBER,
+                     sim->parameters, error));
+    dynamics_free(sim->dynamics);
+    sim->dynamics = dynamics_new(sim->model, sim->parameters);
+    if (!sim->dynamics)
+        return FAIL_MEMORY(error);
+    return read_disturbances(sim, node_get(block, "disturbances"), error);
 }
 
 static int read_truth(struct sim *sim, const struct node *block, struct error *error)
 {
     const struct model *model = sim->model;
-    double parameters[MAX_PARAMETERS];
     for (int i = 0; i < model->parameter_count; i++)
-        parameters[i] = model->parameters[i].value;
-    TRY(model_values(model, KIND_PARAMETER, node_get(block, "parameters"), ANY_NUMBER, parameters,
-                     error));
-    sim->dynamics = dynamics_new(model, parameters);
-    if (!sim->dynamics)
-        return FAIL_MEMORY(error);
+        sim->parameters[i] = model->parameters[i].value;
+    TRY(sim_change(sim, block, error));
 
     const struct node *initial[MAX_STATES];
     TRY(model_index(model, KIND_STATE, node_get(block, "initial"), initial, error));
@@ -86,7 +96,6 @@ int sim_configure(struct sim *sim, struct host *host)
 
     TRY(host_check_keys(host, "parameters initial disturbances noise resolution delay lag"));
     TRY(read_truth(sim, block, error));
-    TRY(read_disturbances(sim, node_get(block, "disturbances"), error));
     TRY(read_imperfections(sim, host->rig, block, error));
 
     int m = model->input_count;

@@ -1,5 +1,7 @@
 #include "plugins/plants/sim/sim.h"
 
+#include "lib/config/fields.h"
+
 static void destroy(void *instance)
 {
     struct sim *sim = instance;
@@ -11,17 +13,6 @@ static void destroy(void *instance)
     free(sim);
 }
 DEFINE_CLEANUP(struct sim *, destroy)
-
-static int create(const struct ctrld_host *public, void **instance)
-{
-    struct host *host = host_of(public);
-    CLEANUP(destroy_at_exit) struct sim *sim = calloc(1, sizeof *sim);
-    if (!sim)
-        return FAIL_MEMORY(&host->error);
-    TRY(sim_configure(sim, host));
-    *instance = TAKE(sim);
-    return 0;
-}
 
 /* The input that acts during this tick: through the delay, then the mean of the first-order lag. */
 static void actuate(struct sim *sim, double *input)
@@ -78,15 +69,20 @@ static void sense(struct sim *sim, double *readings)
     }
 }
 
-static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_measurement *sample)
+static void advance(struct sim *sim, int64_t tick)
 {
-    struct sim *sim = instance;
     double input[MAX_INPUTS] = {0};
     for (; sim->tick < tick; sim->tick++) {
         actuate(sim, input);
         disturb(sim, input);
         dynamics_step(sim->dynamics, sim->state, input, sim->period);
     }
+}
+
+static enum ctrld_reading read_plant(void *instance, int64_t tick, struct ctrld_measurement *sample)
+{
+    struct sim *sim = instance;
+    advance(sim, tick);
     copy_values(sample->truth, sim->state, sim->model->state_count);
     sense(sim, sample->sensors);
     return CTRLD_FRESH;
@@ -97,6 +93,38 @@ static void write_plant(void *instance, const double *input, int32_t enabled)
     (void)enabled;
     struct sim *sim = instance;
     copy_values(sim->written, input, sim->model->input_count);
+}
+
+static int kick(void *instance, int64_t tick, const struct node *map, struct error *error)
+{
+    struct sim *sim = instance;
+    const struct model *model = sim->model;
+    double jumps[MAX_STATES] = {0};
+    TRY(model_values(model, KIND_STATE, map, ANY_NUMBER, jumps, error));
+    advance(sim, tick);
+    for (int i = 0; i < model->state_count; i++)
+        sim->state[i] = clamp(sim->state[i] + jumps[i], model->states[i].min, model->states[i].max);
+    return 0;
+}
+
+static int change(void *instance, int64_t tick, const struct node *block, struct error *error)
+{
+    TRY(field_keys(block, "parameters disturbances", error));
+    advance(instance, tick);
+    return sim_change(instance, block, error);
+}
+
+static int create(const struct ctrld_host *public, void **instance)
+{
+    struct host *host = host_of(public);
+    CLEANUP(destroy_at_exit) struct sim *sim = calloc(1, sizeof *sim);
+    if (!sim)
+        return FAIL_MEMORY(&host->error);
+    TRY(sim_configure(sim, host));
+    host->kick = kick;
+    host->change = change;
+    *instance = TAKE(sim);
+    return 0;
 }
 
 static const struct ctrld_plant plant = {

@@ -16,6 +16,8 @@ struct sim {
     const struct model *model;
     double period;
     struct dynamics *dynamics;
+    double parameters[MAX_PARAMETERS];
+    const struct node *expressions[MAX_DISTURBANCES]; /* NULL for one that is zero or switches */
     struct formula disturbances;
     struct switching switching[MAX_DISTURBANCES];
     double noise[MAX_SENSORS];
@@ -32,6 +34,10 @@ struct sim {
     double actuator[MAX_INPUTS]; /* after the delay and the lag */
     double *pipeline;            /* delay_ticks rows of inputs on their way, by tick */
 };
+
+/* [setup] Takes the `parameters` and `disturbances` that a block names, and keeps the others. The
+ * block must outlive `sim`. */
+int sim_change(struct sim *sim, const struct node *block, struct error *error);
 
 /* [setup] Reads the plant's block into a zeroed `sim`. */
 int sim_configure(struct sim *sim, struct host *host);
