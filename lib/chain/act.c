@@ -157,7 +157,10 @@ static void keep_books(const struct tick *tick, bool sampled)
     if (sampled) {
         state->margin =
             constraints_margin(&chain->constraints, state->estimator.state, state->applied, NULL);
-        state->violations += state->margin < 0;
+        /* An estimate may stray past a limit that the plant is proved to keep. */
+        bool proved = state->gate.has_plan && chain->filter->inexact &&
+                      state->gate.plan.guarantee > GUARANTEE_HEURISTIC;
+        state->violations += state->margin < 0 && !proved;
     }
     state->guarantee = state->gate.has_plan ? state->gate.plan.guarantee
                        : state->uncovered   ? GUARANTEE_HEURISTIC

@@ -1,6 +1,6 @@
 #include "lib/chain/modes.h"
 
-/* Periods of the filter for which arming is tried. */
+/* The certificates that arming asks for before it gives up. */
 #define ARMING_ATTEMPTS 10
 
 static struct cause now(const struct tick *tick, enum reason reason, int index)
@@ -86,6 +86,7 @@ void modes_alarm(const struct tick *tick, struct cause cause)
     if (state->gate.awaiting && state->arming)
         modes_answered(tick, cause);
     gate_drop(&state->gate);
+    gate_distrust(tick->chain->filter, &state->gate, state->tick);
     if (!had_plan)
         return;
     state->alarm = cause;

@@ -63,6 +63,13 @@ static void check_step(const struct tick *tick, bool continues)
         monitor_start(tick->chain->monitor, &state->gate.monitor, state->estimator.state);
         return;
     }
+    for (int i = 0; filter->estimate.memory > 0 && i < filter->states; i++) {
+        struct interval region = {filter->estimate.region_low[i], filter->estimate.region_high[i]};
+        struct interval near =
+            interval_around(state->estimator.state[i], filter->estimate.error[i]);
+        if (!state->gate.has_plan && !interval_within(near, region))
+            gate_distrust(filter, &state->gate, state->tick);
+    }
     struct interval input[MAX_INPUTS];
     history_hull(&state->history, filter->inputs, state->sampled - filter->delay,
                  state->tick - 1 - filter->delay, input);

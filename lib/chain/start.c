@@ -44,6 +44,7 @@ static int certify_start(const struct chain *chain, struct tick_state *state, st
                          "start nearer to where the fallback rests, or see 'ctrlctl check'",
                          "cannot arm: %s", cause_text(chain->rig, state->refusal, text));
     }
+    monitor_start(chain->monitor, &state->gate.monitor, state->estimator.state);
     gate_store(filter, &state->gate, certificate);
     state->guarantee = certificate->guarantee;
     return 0;

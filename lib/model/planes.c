@@ -12,8 +12,10 @@ bool planes_can_curve(const struct model *model)
     double symbols = 0;
     for (int slot = 0; slot < tape->variable_count; slot++)
         symbols += affine_is_symbol(model, slot);
-    for (int i = 0; i < tape->body_length; i++)
-        if (tape->body[i].operation == OP_WRAP || tape->body[i].operation == OP_ATAN2)
+    for (const struct instruction *code = tape->prologue; code < tape->body + tape->body_length;
+         code++)
+        if (code->operation == OP_WRAP || code->operation == OP_ATAN2 ||
+            (code->operation == OP_SIGN && code < tape->body))
             return false;
     return tape->body_length * symbols * symbols <= MAX_CURVED_WORK;
 }

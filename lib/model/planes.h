@@ -32,7 +32,8 @@ struct planes {
     double *basis;
 };
 
-/* [setup] Whether `curved` is possible: the dynamics jump only through sign(), and are not huge. */
+/* [setup] Whether `curved` is possible: the dynamics jump only through the sign() of something
+ * that varies, and are not huge. */
 bool planes_can_curve(const struct model *model);
 
 /* [setup] NULL if memory runs out. */

@@ -323,5 +323,6 @@ int estimator_bound(const struct estimator *estimator, const double *low, const 
     }
     if (bound->known || !is_provable(estimator->design, missed_ticks))
         return 0;
+    bound->memory = (int64_t)estimator->design->stage_ticks * estimator->design->stages;
     return bound_filter(estimator, low, high, missed_ticks + 1, bound, error);
 }

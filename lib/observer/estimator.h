@@ -33,6 +33,7 @@ struct estimator_state {
  * estimate is within `error` of the true state at every sample. */
 struct estimate_bound {
     bool known;
+    int64_t memory; /* ticks for which all that must have been so; 0 if this sample alone counts */
     double error[MAX_STATES];
     double region_low[MAX_STATES]; /* infinite where it does not matter */
     double region_high[MAX_STATES];

@@ -45,13 +45,13 @@ json_t *filter_describe(const struct filter *filter)
 {
     const struct model *model = filter->model;
     double period = filter->divisor * filter->tick;
-    bool exact = matrix_largest(filter->estimate.error, filter->states) == 0;
     return json_pack(
         "{s:s, s:s, s:s*, s:f, s:f, s:f, s:i, s:o, s:o*, s:o, s:o*}", "filter", "robust",
         "guarantee", guarantee_name(filter_guarantee(filter)), "note", explain(filter), "rate",
         1 / period, "horizon", filter->steps * period, "latency", filter->latency * filter->tick,
         "missed_ticks", filter->missed, "box",
         model_describe(model, KIND_INPUT, filter->box[FILTER_LEVELS - 1]), "estimate_error",
-        exact ? NULL : model_describe(model, KIND_STATE, filter->estimate.error), "tracking_gain",
-        describe_gain(filter, filter->tracking), "terminal_set", describe_terminal(filter));
+        filter->inexact ? model_describe(model, KIND_STATE, filter->estimate.error) : NULL,
+        "tracking_gain", describe_gain(filter, filter->tracking), "terminal_set",
+        describe_terminal(filter));
 }

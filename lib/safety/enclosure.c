@@ -2,7 +2,7 @@
 
 #include "lib/math/simd.h"
 
-#define MAX_ATTEMPTS 12
+#define LEAST_ATTEMPTS 12
 #define GROWTH 0.1 /* by which a guess at the region overshoots */
 /* Covers the rounding of the sums here, and the error of a plant that is simulated with RK4. */
 #define RATE_ALLOWANCE 1e-4
@@ -157,11 +157,15 @@ bool enclosure_find(struct enclosure *enclosure, const struct interval *start,
         return false;
     guess(enclosure, from, inputs, duration, region);
 
-    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < LEAST_ATTEMPTS + 2 * n; attempt++) {
         for (int i = 0; i < n; i++) {
+            /* Growing a state that holds would only push those that it drives further. */
+            if (attempt > 0 && interval_within(region[i], tried[i]))
+                continue;
             struct interval range = attempt == 0 ? region[i] : interval_hull(region[i], tried[i]);
             double travel = (range.high - range.low) - (from[i].high - from[i].low);
-            double more = GROWTH * (attempt + 1) * travel + 1e-9 * enclosure->filter->scale[i];
+            double more =
+                GROWTH * lesser(attempt + 1, 3) * travel + 1e-9 * enclosure->filter->scale[i];
             tried[i] =
                 within_stops(model, i, (struct interval){range.low - more, range.high + more});
         }

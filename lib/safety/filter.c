@@ -103,7 +103,11 @@ static int read_estimate_bound(struct filter *filter, const struct estimator *es
         bound->region_high[i] = INFINITY;
     }
     bound->known |= whole;
-    return model_values(model, KIND_STATE, declared, NOT_NEGATIVE, bound->error, error);
+    if (whole || !bound->known)
+        bound->memory = 0;
+    TRY(model_values(model, KIND_STATE, declared, NOT_NEGATIVE, bound->error, error));
+    filter->inexact = matrix_largest(bound->error, filter->states) > 0;
+    return 0;
 }
 
 static int read_tracking(const struct filter *filter, const struct node *node, struct gains *gains,
@@ -185,7 +189,11 @@ static int design_invariant(struct design *design, struct error *error)
         struct choice choice = {.grade = index / 2, .curved = index % 2};
         if (choice.curved ? !can_curve : best.curved)
             continue;
-        TRY(set_timing(design, &choice, error));
+        /* A later grade may not go with what the rig gives. */
+        int timed = set_timing(design, &choice, error);
+        if (timed == -EINVAL && index > 0)
+            continue;
+        TRY(timed);
         bool same = choice.divisor == last.divisor && choice.missed == last.missed;
         /* A guarantee that drops at every missed tick is the last resort. */
         if ((same && choice.grade > last.grade) ||

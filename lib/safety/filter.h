@@ -51,6 +51,7 @@ struct filter {
     double span[MAX_STATES];
     double scale[MAX_STATES];
     struct estimate_bound estimate;
+    bool inexact; /* some state's error is not zero */
     double tracking[MAX_INPUTS * MAX_POINT];
     bool reaches_setpoint;     /* the rig's own setpoint can be certified */
     struct terminal *terminal; /* NULL if none was found */

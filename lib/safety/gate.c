@@ -2,11 +2,15 @@
 
 #include "lib/math/matrix.h"
 
+#define RETRY_LATENCIES 10
+
 void gate_store(const struct filter *filter, struct gate_state *gate,
                 const struct certificate *certificate)
 {
     memcpy(&gate->plan, certificate,
            certificate_size(certificate->steps, filter->states, filter->inputs));
+    if (certificate->tick < gate->trusted_from)
+        gate->plan.guarantee = GUARANTEE_HEURISTIC;
     gate->has_plan = true;
     gate->hint = certificate->hint;
     gate->step = 0;
@@ -150,23 +154,39 @@ static struct interval promise(const struct filter *filter, const struct gate_st
                            range);
 }
 
+/* A request is made at the first tick of a period. With no plan it is also made in between, for a
+ * box that ends in step with the periods again. Returns the box's first tick, or -1. */
+static int64_t schedule(const struct filter *filter, struct gate_state *gate, int64_t tick,
+                        int64_t *end)
+{
+    int64_t period_start = tick - tick % filter->divisor;
+    int64_t start = period_start + filter->latency;
+    bool regular = tick >= gate->next_request && tick < start;
+    gate->next_request = period_start + filter->divisor;
+    *end = start + filter->divisor;
+    if (gate->awaiting || !(regular || (!gate->has_plan && tick >= gate->next_retry)))
+        return -1;
+    gate->next_retry = tick + RETRY_LATENCIES * filter->latency;
+    if (regular)
+        return start;
+    start = tick + filter->latency;
+    while (*end - filter->latency < start || *end - start <= filter->delay + filter->missed)
+        *end += filter->divisor;
+    return start;
+}
+
 bool gate_request(const struct filter *filter, struct gate_state *gate, int64_t tick,
                   const double *state, const double *wanted, const struct history *history,
                   struct certify_request *request)
 {
-    if (tick < gate->next_request)
-        return false;
-    int64_t period_start = tick - tick % filter->divisor;
-    int64_t start = period_start + filter->latency;
-    gate->next_request = period_start + filter->divisor;
-    if (tick >= start)
+    int64_t start = schedule(filter, gate, tick, &request->end);
+    if (start < 0)
         return false;
 
     int m = filter->inputs;
     const double *applied = history->inputs + history_row(tick, m);
     request->tick = gate->asked = tick;
     request->start = gate->due = start;
-    request->end = start + filter->divisor;
     request->hint = gate->hint;
     copy_values(request->state, state, filter->states);
     copy_values(request->wanted, wanted, m);

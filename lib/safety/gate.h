@@ -11,6 +11,8 @@ struct gate_state {
     int64_t asked;
     int64_t due;
     int64_t next_request;
+    int64_t next_retry;   /* with no plan */
+    int64_t trusted_from; /* before this tick the estimate may be outside its bound */
     struct certify_hint hint;
     struct interval promised[MAX_INPUTS]; /* while awaiting */
 
@@ -26,6 +28,14 @@ struct gate_state {
 static inline void gate_drop(struct gate_state *gate)
 {
     gate->has_plan = gate->awaiting = false;
+}
+
+/* An assumption is broken now, so the estimate may be wrong for as long as the estimator remembers.
+ */
+static inline void gate_distrust(const struct filter *filter, struct gate_state *gate, int64_t tick)
+{
+    if (filter->estimate.memory > 0)
+        gate->trusted_from = tick + filter->estimate.memory;
 }
 
 /* Stores a certificate that was granted. */
@@ -45,8 +55,9 @@ struct cause gate_check(const struct filter *filter, const struct gate_state *ga
 bool gate_pass(const struct filter *filter, struct gate_state *gate, int64_t tick,
                const double *state, const double *applied, double *input);
 
-/* Once a period, after this tick's input is in `history`: fills a request for a box around
- * `wanted`, and returns true. With no plan, the input is on its way to `wanted`. */
+/* Once a period, or sooner with no plan, after this tick's input is in `history`: fills a request
+ * for a box around `wanted`, and returns true. With no plan, the input is on its way to `wanted`.
+ */
 bool gate_request(const struct filter *filter, struct gate_state *gate, int64_t tick,
                   const double *state, const double *wanted, const struct history *history,
                   struct certify_request *request);

@@ -93,13 +93,13 @@ int monitor_check(const struct monitor *monitor, struct monitor_state *state,
     for (int i = 0; i < n; i++)
         region[i] = interval_hull(start[i], state->known[i]);
     predict(monitor, n, start, region, input, duration, end);
-    if (find_miss(end, state->known, n) >= 0) {
-        if (!predict_surely(monitor, n, start, region, input, duration, end))
-            return -1;
-        int miss = find_miss(end, state->known, n);
-        if (miss >= 0)
-            return miss;
-    }
+    if (!monitor->filter->inexact && find_miss(end, state->known, n) < 0)
+        return -1;
+    if (!predict_surely(monitor, n, start, region, input, duration, end))
+        return -1;
+    int miss = find_miss(end, state->known, n);
+    if (miss >= 0)
+        return miss;
     /* What is known of a state with a coarse sensor carries over, so that a small excess adds up.
      */
     for (int i = 0; i < n; i++)

@@ -58,8 +58,8 @@ bool rollout_open(struct rollout *rollout, const struct filter *filter)
                                                    ramps ? filter->ramp : 1, filter->missed);
     if (!rollout->constraint_slots || !enclosure_open(&rollout->enclosure, filter))
         return false;
-    /* The longest run with no reduction is the start: under four periods, then the first step. */
-    int growth = (5 * filter->substeps + 6) * flow_generators(&rollout->enclosure) + 2 * point;
+    /* The longest run with no reduction is the start: under five periods, then the first step. */
+    int growth = (6 * filter->substeps + 6) * flow_generators(&rollout->enclosure) + 2 * point;
     rollout->arena = arena_new(rollout->enclosure.planes->width);
     return rollout->arena.next &&
            tube_open(&rollout->tube, point + filter->inputs, rollout->most_generators + growth);

@@ -8,6 +8,7 @@
 #define STIFFNESS_PER_SUBSTEP 0.5
 #define USUAL_SUBSTEPS 4
 #define SHORTEST_PERIOD 0.004 /* s, by default */
+#define LONG_PERIOD 1.0       /* s; a very slow plant gets more periods to a crossing */
 #define USUAL_STALL 0.002     /* s */
 #define LEAST_LATENCY 0.002   /* s */
 #define LEAST_STEPS 40
@@ -35,11 +36,13 @@ static int choose_divisor(const struct filter *filter, const struct time_scales 
     double period =
         lesser(times->crossing / PERIODS_PER_CROSSING, GROWTH_PER_PERIOD / times->growth);
     period = lesser(period, USUAL_SUBSTEPS * STIFFNESS_PER_SUBSTEP / times->stiffness);
-    int divisor =
-        round_down(grade->period * greater(period, SHORTEST_PERIOD) / filter->tick * (1 + 1e-9));
+    period = clamp(period, SHORTEST_PERIOD, greater(LONG_PERIOD, period / 10));
+    period = lesser(period, MAX_SUBSTEPS * STIFFNESS_PER_SUBSTEP / times->stiffness / 2);
+    int divisor = round_down(grade->period * period / filter->tick * (1 + 1e-9));
     /* A fast loop will miss a tick now and then, and a period of four can cover one. */
     if (divisor < 4 && grade->period == 1 && filter->tick < 2 * USUAL_STALL &&
-        4 * filter->tick * times->growth < 0.25)
+        4 * filter->tick * times->growth < 0.25 &&
+        4 * filter->tick * times->stiffness < MAX_SUBSTEPS * STIFFNESS_PER_SUBSTEP)
         divisor = 4;
     int needed = filter->delay + filter->delay / 2 + missed + 1;
     return divisor >= needed ? divisor : needed;
@@ -56,7 +59,8 @@ int timing_read_period(struct filter *filter, const struct rig *rig,
     filter->divisor = choose_divisor(filter, times, &grades[grade], filter->missed);
     TRY(field_divisor(rate, rig->rate, &filter->divisor, error));
     if (!missed) {
-        double wanted = lesser(ceil(USUAL_STALL * rig->rate - 1e-9), HISTORY_MAX_GAP - 1);
+        double wanted = greater(ceil(USUAL_STALL * rig->rate - 1e-9), filter->divisor / 50.0);
+        wanted = lesser(wanted, HISTORY_MAX_GAP - 1);
         filter->missed = (int)greater(
             0, lesser(wanted, (filter->divisor - filter->delay + 1) * grades[grade].stall_share));
     }
@@ -95,7 +99,7 @@ int timing_read_horizon(struct filter *filter, const struct rig *rig,
 
     /* Time for two rollouts of the whole horizon, in what the tick leaves of the core. */
     double latency = greater(LEAST_LATENCY, 3 * filter->steps * scales_step_cost(filter));
-    latency = lesser(latency, period);
+    latency = clamp(latency, lesser(period / 50, 0.1), period);
     TRY(field_number(rig->model, node_get(block, "latency"), DBL_MIN, period * (1 + 1e-9), &latency,
                      error));
     filter->latency = (int)clamp(ceil(latency * rig->rate - 1e-6), 1, filter->divisor);

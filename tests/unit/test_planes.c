@@ -27,13 +27,14 @@ static void write_expression(FILE *text, struct random *random, int depth)
 {
     static const char *const leaves[] = {"x", "y", "u", "x", "y", "u", "d", "p", "0.5", "3"};
     static const char *const forms[] = {
-        "(#+#)",     "(#-#)",       "(#*#)",        "(#*#)",
-        "(#/(x+#))", "(#/p)",       "(-#)",         "(#)^2",
-        "(#)^3",     "sin(#)",      "cos(#)",       "(sin(x)*cos(x))",
-        "tan(#)",    "exp(#/9)",    "log(y+#)",     "sqrt(u+#)",
-        "tanh(#)",   "abs(#)",      "min(#, #)",    "max(#, #)",
-        "sign(#)",   "wrap(3*#)",   "atan2(#, #)",  "(y+#)^1.5",
-        "(2+x)^(#)", "(#/(1+u^2))", "sqrt(abs(#))", "clamp(#, 0, p)",
+        "(#+#)",          "(#-#)",           "(#*#)",       "(#*#)",
+        "(#/(x+#))",      "(#/p)",           "(-#)",        "(#)^2",
+        "(#)^3",          "sin(#)",          "cos(#)",      "(sin(x)*cos(x))",
+        "tan(#)",         "exp(#/9)",        "log(y+#)",    "sqrt(u+#)",
+        "tanh(#)",        "abs(#)",          "min(#, #)",   "max(#, #)",
+        "sign(#)",        "wrap(3*#)",       "atan2(#, #)", "(y+#)^1.5",
+        "(2+x)^(#)",      "(#*sign(p-0.8))", "(#/(1+u^2))", "sqrt(abs(#))",
+        "clamp(#, 0, p)",
     };
     if (depth == 0) {
         fputs(leaves[random_below(random, LENGTH(leaves))], text);

@@ -280,6 +280,61 @@ static void with_no_terminal_set_the_plan_runs_out(void **unused)
     assert_int_equal(loop.trial.violations, 0);
 }
 
+static void after_an_alarm_the_estimate_must_settle_again(void **unused)
+{
+    (void)unused;
+    FIXTURE(loop, "model.sensors={x: {resolution: 5e-5}, theta: {resolution: 2*pi/65536}}");
+    const struct estimate_bound *bound = &loop.subject.chain->filter->estimate;
+    run(&loop, 100, &push);
+    loop.trial.hardship.excess = 15;
+    run(&loop, 30, &push);
+    loop.trial.hardship.excess = 0;
+    assert_int_equal(loop.state->alarm.reason, REASON_UNEXPLAINED);
+    int proved = 0;
+    for (int tick = 0; tick < 1000; tick++) {
+        run(&loop, 1, &push);
+        if (loop.state->guarantee != GUARANTEE_INVARIANT)
+            continue;
+        proved++;
+        assert_true(tick >= bound->memory);
+        for (int i = 0; i < 4; i++)
+            assert_near(loop.state->estimator.state[i], loop.trial.truth[i], bound->error[i]);
+    }
+    assert_true(proved > 500);
+}
+
+static void a_long_period_does_not_delay_recovery(void **unused)
+{
+    (void)unused;
+    FIXTURE(loop,
+            "model.dynamics={x: (force + push - x)/500, v: -v/500, theta: -theta/500, "
+            "omega: -omega/500}",
+            "safety={constraints: [abs(x) <= 5]}");
+    const struct filter *filter = loop.subject.chain->filter;
+    assert_true(filter->divisor >= 1000 && filter->missed >= 20);
+    run(&loop, filter->latency + 50, &push);
+    loop.trial.input.tick += filter->missed + 1;
+    run(&loop, 1, &push);
+    assert_int_equal(loop.state->mode, MODE_FALLBACK);
+    run(&loop, 11 * filter->latency, &push);
+    assert_int_equal(loop.state->mode, MODE_ARMED);
+    int64_t overrides = loop.state->overrides;
+    run(&loop, 3 * filter->divisor, &push);
+    assert_int_equal(loop.state->overrides, overrides);
+    assert_int_equal(loop.trial.escapes, 0);
+}
+
+static void the_first_tick_may_be_missed(void **unused)
+{
+    (void)unused;
+    CLEANUP(fixture_close) struct fixture loop;
+    subject_open(&loop.subject, CARTPOLE, NULL);
+    trial_open(&loop.trial, &loop.subject, (const double[]){0.2, 0, 0, 0}, (struct hardship){0}, 0);
+    loop.trial.input.tick = 1;
+    run(&loop, 50, &push);
+    assert_int_equal(loop.trial.weakest, GUARANTEE_INVARIANT);
+}
+
 static void a_snapshot_is_a_copy(void **unused)
 {
     (void)unused;
@@ -311,6 +366,9 @@ int main(void)
         cmocka_unit_test(a_disturbance_past_its_bound_drops_the_guarantee),
         cmocka_unit_test(a_state_outside_the_tube_drops_the_guarantee),
         cmocka_unit_test(with_no_terminal_set_the_plan_runs_out),
+        cmocka_unit_test(after_an_alarm_the_estimate_must_settle_again),
+        cmocka_unit_test(a_long_period_does_not_delay_recovery),
+        cmocka_unit_test(the_first_tick_may_be_missed),
         cmocka_unit_test(a_snapshot_is_a_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

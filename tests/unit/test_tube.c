@@ -42,7 +42,28 @@ static void paths_stay_in_the_tube(void **data)
     assert_true(terminal_ticks > 0 && overrides > 0);
 }
 
-/* The check above has teeth: the tube is tight enough for a small excess to get out. */
+/* When a plan is voided, the next is asked for at once, out of step with the periods. */
+static void so_do_those_of_a_plan_between_periods(void **unused)
+{
+    (void)unused;
+    CLEANUP(subject_close) struct subject subject;
+    subject_open(&subject, CARTPOLE, "model.inputs.force.slew=400", "model.delay=0.003", NULL);
+    for (int seed = 0; seed < SEEDS; seed++) {
+        CLEANUP(trial_close) struct trial trial;
+        trial_open(&trial, &subject, NULL, (struct hardship){.withholds = true}, seed);
+        for (int round = 0; round < 20; round++) {
+            trial_run(&trial, 61);
+            trial.state->gate.has_plan = trial.state->gate.awaiting = false;
+            trial.state->uncovered = true;
+            trial.state->mode = MODE_FALLBACK;
+        }
+        assert_true(trial.events & EVENT_RECOVERED);
+        assert_int_equal(trial.escapes + trial.slew_breaches, 0);
+        assert_int_equal(trial.state->alarm.reason, REASON_NONE);
+    }
+}
+
+/* The checks above have teeth: the tube is tight enough for a small excess to get out. */
 static void a_stronger_disturbance_escapes(void **unused)
 {
     (void)unused;
@@ -87,6 +108,8 @@ int main(void)
         EXAMPLE("slide", "tests/rigs/slide.yaml", NULL),
         EXAMPLE("end stops", "tests/rigs/slide.yaml", "model.states.v.saturate=[-0.6, 0.6]"),
         EXAMPLE("motor", "tests/rigs/motor.yaml", NULL),
+        EXAMPLE("coarse position alone", "tests/rigs/slide.yaml",
+                "safety.estimate_error={x: 0.001, v: 0}"),
         EXAMPLE("beam", "tests/rigs/beam.yaml", NULL),
         EXAMPLE("levitator", "tests/rigs/levitator.yaml", NULL),
         EXAMPLE("oscillator", "tests/rigs/oscillator.yaml", NULL),
@@ -97,6 +120,7 @@ int main(void)
         EXAMPLE("wheel", "tests/rigs/wheel.yaml", NULL),
         EXAMPLE("helicopter", "tests/rigs/helicopter.yaml", NULL),
         EXAMPLE("converter", "tests/rigs/converter.yaml", NULL),
+        cmocka_unit_test(so_do_those_of_a_plan_between_periods),
         cmocka_unit_test(a_stronger_disturbance_escapes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
