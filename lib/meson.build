@@ -12,6 +12,7 @@ core_sources = files(
   'chain/observe.c',
   'chain/signals.c',
   'chain/start.c',
+  'config/emit.c',
   'config/fields.c',
   'config/node.c',
   'config/rig.c',
@@ -65,6 +66,7 @@ core_sources = files(
   'plugin/host.c',
   'plugin/loader.c',
   'plugin/plant.c',
+  'recording/journal.c',
   'safety/cause.c',
   'safety/certifier.c',
   'safety/constraints.c',
@@ -99,9 +101,11 @@ plugins_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-sy
   '--relative-to', get_option('prefix') / get_option('bindir'), get_option('prefix') / plugin_dir,
   check: true).stdout().strip()
 
+core = static_library('core', core_sources,
+  include_directories: root_include, dependencies: core_deps, pic: true,
+  c_args: '-DCTRLD_PLUGINS_FROM_BINDIR="@0@"'.format(plugins_from_bindir))
+
 core_dep = declare_dependency(
-  link_with: static_library('core', core_sources,
-    include_directories: root_include, dependencies: core_deps, pic: true,
-    c_args: '-DCTRLD_PLUGINS_FROM_BINDIR="@0@"'.format(plugins_from_bindir)),
-  include_directories: root_include,
-  dependencies: core_deps)
+  link_with: core, include_directories: root_include, dependencies: core_deps)
+
+subdir('recording')

@@ -5,6 +5,7 @@ ctrlctl_sources = files(
   'ctrlctl/main.c',
   'ctrlctl/report.c',
   'ctrlctl/sim.c',
+  'ctrlctl/sim_output.c',
   'ctrlctl/requests.c',
   'ctrlctl/status.c',
   'ctrlctl/train.c',
@@ -13,7 +14,7 @@ ctrlctl_sources = files(
   'ctrlctl/watch_table.c',
 )
 
-ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [core_dep, ipc_dep], install: true)
+ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [recording_dep, ipc_dep], install: true)
 
 subdir('tour')
 

@@ -1,34 +1,19 @@
 #include "lib/formats/csv.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/formats/csv_powers.h"
+
 #define DIGITS 17
-#define NUMBER_SIZE 48  /* the longest is 25 bytes; the rest lets copies have a fixed length */
-#define EXACT_POWERS 27 /* of ten, in a long double */
-
-_Static_assert(LDBL_MANT_DIG >= 64, "scale() needs bits to spare");
-
-/* value * 10^exponent, in at most 13 roundings of 2^-64 each. */
-static long double scale(long double value, int exponent)
-{
-    static const long double powers[EXACT_POWERS + 1] = {
-        1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,  1e7L,  1e8L,  1e9L,
-        1e10L, 1e11L, 1e12L, 1e13L, 1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L,
-        1e20L, 1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
-    for (; exponent > EXACT_POWERS; exponent -= EXACT_POWERS)
-        value *= powers[EXACT_POWERS];
-    for (; exponent < -EXACT_POWERS; exponent += EXACT_POWERS)
-        value /= powers[EXACT_POWERS];
-    return exponent >= 0 ? value * powers[exponent] : value / powers[-exponent];
-}
+#define NUMBER_SIZE 48 /* the longest is 25 bytes; the rest lets copies have a fixed length */
 
 /* DIGITS digits for a positive number, and the power of ten of the first. They are off by at most
- * 5e-17 of it for their rounding and 7.1e-19 for scale()'s, and reading back forgives 5.5e-17. */
+ * 5e-17 of it for their rounding and 7.1e-19 for scale_by_ten()'s, and reading back
+ * forgives 5.5e-17. */
 static uint64_t decimal_digits(double value, int *exponent)
 {
     /* A number with few decimals, such as a time, is the nearest double to its short form. */
@@ -40,9 +25,9 @@ static uint64_t decimal_digits(double value, int *exponent)
     }
     /* The estimate is right, or one too low. */
     int first = (int)floor(ilogb((double)exact) * (M_LN2 / M_LN10));
-    uint64_t digits = llrintl(scale(exact, DIGITS - 1 - first));
+    uint64_t digits = llrintl(scale_by_ten(exact, DIGITS - 1 - first));
     while (digits >= 100000000000000000)
-        digits = llrintl(scale(exact, DIGITS - 1 - ++first));
+        digits = llrintl(scale_by_ten(exact, DIGITS - 1 - ++first));
     *exponent = first - shift;
     return digits;
 }

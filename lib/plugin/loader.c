@@ -194,7 +194,8 @@ int plugin_load(const struct plugin_file *file, struct plugin *result, struct er
         return FAIL(error, -EINVAL, "cannot load %s: %s", file->path, dlerror());
     plugin.entry = dlsym(plugin.library, "ctrld_plugin");
     TRY(check_entry(plugin.entry, file->path, error));
-    *result = (struct plugin){TAKE(plugin.library), plugin.entry};
+    *result = (struct plugin){.library = TAKE(plugin.library), .entry = plugin.entry};
+    memcpy(result->hash, file->hash, sizeof result->hash);
     return 0;
 }
 

@@ -19,6 +19,7 @@ struct plugin_file {
 struct plugin {
     void *library;
     const struct ctrld_plugin *entry;
+    char hash[HASH_TEXT_SIZE]; /* its file's */
 };
 
 /* [setup] Copies the plugin that a block's `plugin:` names: one that comes with ctrld, or a path

@@ -119,9 +119,14 @@ bool simulation_step(struct simulation *simulation)
         input->tick++;
         return false;
     }
+    if (simulation->entry)
+        journal_begin(simulation->entry, chain, simulation->state, input);
     tick_observe(chain, simulation->state, input, output);
     run_controller(simulation, &result);
     tick_act(chain, simulation->state, &result, output);
+    if (simulation->entry)
+        journal_end(simulation->entry, chain, simulation->state, &result, output,
+                    simulation->truth);
     plant->calls->write(plant->instance, simulation->state->applied,
                         tick_is_driving(simulation->state));
     if (output->certify)

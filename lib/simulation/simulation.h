@@ -5,6 +5,7 @@
 #include "lib/chain/tick.h"
 #include "lib/plugin/controller.h"
 #include "lib/plugin/plant.h"
+#include "lib/recording/journal.h"
 #include "lib/safety/certifier.h"
 
 /* How the controller is made to fail. */
@@ -26,8 +27,9 @@ struct simulation {
     /* For the next tick. A caller may set commands and setpoints here, or raise `tick` to miss
      * some. */
     struct tick_input input;
-    struct tick_output output; /* of the last tick */
-    double truth[MAX_STATES];  /* the plant's state at the last tick */
+    struct tick_output output;   /* of the last tick */
+    double truth[MAX_STATES];    /* the plant's state at the last tick */
+    struct journal_entry *entry; /* if a caller sets it, each tick is journalled there */
 
     /* Trouble that a caller may cause. A swap ends the first; the others end before these ticks. */
     enum failure failure;
