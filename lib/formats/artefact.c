@@ -32,6 +32,24 @@ static json_t *list_signals(const struct signal *signals, int count)
     return json_string(text);
 }
 
+int artefact_store(const struct artefact_kind *kind, double period, const char *command,
+                   json_t *own, struct tensor *tensors, int count, const char *path,
+                   struct error *error)
+{
+    char checksum[HASH_TEXT_SIZE];
+    find_checksum(tensors, count, checksum);
+    json_auto_t *metadata =
+        json_pack("{s:s, s:o, s:o, s:s, s:s}", "kind", kind->name, "version",
+                  json_sprintf("%d", kind->version), "period", json_sprintf("%.15g", period),
+                  "command", command, "checksum", checksum);
+    if (json_object_update(metadata, own) < 0)
+        return FAIL(error, -EINVAL, "cannot describe %s: a name is not UTF-8", path);
+    CLEANUP(output_close) struct output output = {0};
+    TRY(output_open(&output, path, error));
+    TRY(safetensors_write(output.stream, metadata, tensors, count, error));
+    return output_commit(&output, error);
+}
+
 int artefact_write(const struct artefact_draft *draft, const char *path, struct error *error)
 {
     const struct model *model = draft->model;
@@ -49,57 +67,49 @@ int artefact_write(const struct artefact_draft *draft, const char *path, struct 
     tensors[count++] = (struct tensor){TEST_STATES, TENSOR_F64, 2, {cases, n}, draft->test_states};
     tensors[count++] = (struct tensor){TEST_INPUTS, TENSOR_F64, 2, {cases, m}, answers};
 
-    char checksum[HASH_TEXT_SIZE];
-    find_checksum(tensors, count, checksum);
-    json_auto_t *metadata = json_pack(
-        "{s:s, s:o, s:o, s:o, s:o, s:s, s:s, s:s}", "kind", draft->kind->name, "version",
-        json_sprintf("%d", draft->kind->version), "states", list_signals(model->states, n),
-        "inputs", list_signals(model->inputs, m), "period", json_sprintf("%.15g", draft->period),
-        "model", model->hash, "command", draft->command, "checksum", checksum);
-    if (!metadata)
-        return FAIL(error, -EINVAL, "cannot describe %s: a name is not UTF-8", path);
-    CLEANUP(output_close) struct output output = {0};
-    TRY(output_open(&output, path, error));
-    TRY(safetensors_write(output.stream, metadata, tensors, count, error));
-    return output_commit(&output, error);
+    json_auto_t *metadata =
+        json_pack("{s:o, s:o, s:s}", "states", list_signals(model->states, n), "inputs",
+                  list_signals(model->inputs, m), "model", model->hash);
+    return artefact_store(draft->kind, draft->period, draft->command, metadata, tensors, count,
+                          path, error);
 }
 
-/* "" for a key that is absent. */
-static const char *text_of(const struct artefact *artefact, const char *key)
+const char *artefact_text(const struct artefact *artefact, const char *key)
 {
     return safetensors_text(&artefact->file, key) ?: "";
 }
 
-static int bad_metadata(const struct artefact *artefact, const char *key, struct error *error)
+int artefact_bad_metadata(const struct artefact *artefact, const char *key, struct error *error)
 {
     return FAIL_WITH(error, -EINVAL, "make it again", "%s has no proper '%s' in its metadata",
                      artefact->file.path, key);
 }
 
-static int check_identity(struct artefact *artefact, const struct artefact_kind *kind,
-                          struct error *error)
+int artefact_load(struct artefact *artefact, const char *path, const struct artefact_kind *kind,
+                  struct error *error)
 {
+    TRY(safetensors_open(&artefact->file, path, error));
     struct safetensors *file = &artefact->file;
     char version[16];
     char checksum[HASH_TEXT_SIZE];
-    if (strcmp(text_of(artefact, "kind"), kind->name) != 0)
+    if (strcmp(artefact_text(artefact, "kind"), kind->name) != 0)
         return FAIL_WITH(error, -EINVAL, "name another file", "%s is of kind '%.32s', not '%s'",
                          file->path, safetensors_text(file, "kind") ?: "unknown", kind->name);
     snprintf(version, sizeof version, "%d", kind->version);
-    if (strcmp(text_of(artefact, "version"), version) != 0)
+    if (strcmp(artefact_text(artefact, "version"), version) != 0)
         return FAIL_WITH(error, -EINVAL, "make it again",
                          "%s has format version '%.16s', and this ctrld reads version %s",
-                         file->path, text_of(artefact, "version"), version);
+                         file->path, artefact_text(artefact, "version"), version);
     find_checksum(file->tensors, file->count, checksum);
-    if (strcmp(text_of(artefact, "checksum"), checksum) != 0)
+    if (strcmp(artefact_text(artefact, "checksum"), checksum) != 0)
         return FAIL_WITH(error, -EINVAL, "copy or make the file again",
                          "%s is damaged: its checksum is wrong", file->path);
-    json_auto_t *period = json_loads(text_of(artefact, "period"), JSON_DECODE_ANY, NULL);
+    json_auto_t *period = json_loads(artefact_text(artefact, "period"), JSON_DECODE_ANY, NULL);
     artefact->period = json_number_value(period);
     if (!(artefact->period > 0))
-        return bad_metadata(artefact, "period", error);
+        return artefact_bad_metadata(artefact, "period", error);
     artefact->command = safetensors_text(file, "command");
-    return artefact->command ? 0 : bad_metadata(artefact, "command", error);
+    return artefact->command ? 0 : artefact_bad_metadata(artefact, "command", error);
 }
 
 /* Returns the number of signals. */
@@ -108,14 +118,14 @@ static int bind_signals(const struct artefact *artefact, const struct model *mod
 {
     const char *path = artefact->file.path;
     const char *key = kind == KIND_STATE ? "states" : "inputs";
-    json_auto_t *list = json_loads(text_of(artefact, key), 0, NULL);
+    json_auto_t *list = json_loads(artefact_text(artefact, key), 0, NULL);
     int count = (int)json_array_size(list);
     uint64_t bound = 0;
     for (int i = 0; i < count; i++) {
         const char *name;
         const char *unit;
         if (json_unpack(json_array_get(list, i), "[ss!]", &name, &unit) < 0)
-            return bad_metadata(artefact, key, error);
+            return artefact_bad_metadata(artefact, key, error);
         int index = model_find(model, kind, name, error);
         if (index < 0)
             return FAIL_WITH(error, -EINVAL, "make it again for this rig",
@@ -126,12 +136,12 @@ static int bind_signals(const struct artefact *artefact, const struct model *mod
                              "%s has '%s' in '%.48s', but the rig has it in '%s'", path, name, unit,
                              own);
         if (bound >> index & 1)
-            return bad_metadata(artefact, key, error);
+            return artefact_bad_metadata(artefact, key, error);
         bound |= UINT64_C(1) << index;
         indices[i] = index;
     }
     if (count == 0)
-        return bad_metadata(artefact, key, error);
+        return artefact_bad_metadata(artefact, key, error);
     if (kind == KIND_INPUT && count < model->input_count)
         return FAIL_WITH(error, -EINVAL, "make it again for this rig",
                          "%s says nothing of the input '%s'", path,
@@ -142,18 +152,17 @@ static int bind_signals(const struct artefact *artefact, const struct model *mod
 int artefact_open(struct artefact *artefact, const char *path, const struct artefact_kind *kind,
                   const struct model *model, bool other_model, struct error *error)
 {
-    TRY(safetensors_open(&artefact->file, path, error));
-    TRY(check_identity(artefact, kind, error));
+    TRY(artefact_load(artefact, path, kind, error));
     TRY(artefact->state_count = bind_signals(artefact, model, KIND_STATE, artefact->states, error));
     TRY(artefact->input_count = bind_signals(artefact, model, KIND_INPUT, artefact->inputs, error));
-    if (other_model || strcmp(text_of(artefact, "model"), model->hash) == 0)
+    if (other_model || strcmp(artefact_text(artefact, "model"), model->hash) == 0)
         return 0;
     return FAIL_WITH(error, -EINVAL,
                      "make it again for this rig, or add '" ARTEFACT_ACCEPT_KEY
                      ": true' beside its name",
                      "%s was made for other equations or parameters (model %.12s, not %.12s), by "
                      "'%.200s'",
-                     path, text_of(artefact, "model"), model->hash, artefact->command);
+                     path, artefact_text(artefact, "model"), model->hash, artefact->command);
 }
 
 int artefact_verify(const struct artefact *artefact, struct artefact_policy policy,

@@ -59,5 +59,17 @@ int artefact_open(struct artefact *artefact, const char *path, const struct arte
 int artefact_verify(const struct artefact *artefact, struct artefact_policy policy,
                     double tolerance, struct error *error);
 
+/* The part of artefact_write() and artefact_open() that needs no rig, for a kind that is not a
+ * policy. `own` is the rest of the metadata; the tensors get sorted. */
+int artefact_store(const struct artefact_kind *kind, double period, const char *command,
+                   json_t *own, struct tensor *tensors, int count, const char *path,
+                   struct error *error);
+int artefact_load(struct artefact *artefact, const char *path, const struct artefact_kind *kind,
+                  struct error *error);
+
+/* A value of the metadata, "" if it is absent; and the error for one that makes no sense. */
+const char *artefact_text(const struct artefact *artefact, const char *key);
+int artefact_bad_metadata(const struct artefact *artefact, const char *key, struct error *error);
+
 /* Accepts a zeroed artefact. */
 void artefact_close(struct artefact *artefact);
