@@ -10,6 +10,9 @@
 /* Well under the usual limit of 1024 descriptors, so that a `stop` can always connect. */
 #define MAX_CLIENTS 256
 
+/* Those with no right have places of their own, just to be told so. */
+#define MAX_STRANGERS 16
+
 struct client *client_hold(struct client *client)
 {
     if (client)
@@ -48,12 +51,12 @@ static void serve(struct client *client)
 {
     json_auto_t *request = NULL;
     int result = request_receive(client->socket, &request);
-    if (result < 0)
+    if (result > 0) {
+        client->unanswered++;
+        requests_serve(client, request);
+    }
+    if (result < 0 || client->right == RIGHT_NONE)
         client_close(client);
-    if (result <= 0)
-        return;
-    client->unanswered++;
-    requests_serve(client, request);
 }
 
 static int on_readable(sd_event_source *source, int fd, uint32_t events, void *argument)
@@ -74,22 +77,35 @@ static bool is_idle(const struct client *client)
     return !client->unanswered && poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 0;
 }
 
-/* A newcomer may bring a stop, so it is the oldest idle connection that has to go. */
-static void make_room(struct daemon *daemon)
+/* The oldest of those with the least right, from `lowest` on. */
+static struct client *find_least(const struct daemon *daemon, enum right lowest, bool idle)
+{
+    struct client *least = NULL;
+    for (struct client *client = daemon->clients; client; client = client->next)
+        if (client->right >= lowest && (!least || client->right < least->right) &&
+            (!idle || is_idle(client)))
+            least = client;
+    return least;
+}
+
+/* A newcomer may bring a stop, so another connection has to go: an idle one, unless busy ones would
+ * take all the descriptors. */
+static void make_room(struct daemon *daemon, bool stranger)
 {
     int count = 0;
     for (const struct client *client = daemon->clients; client; client = client->next)
-        count++;
-    struct client *oldest = count >= MAX_CLIENTS ? daemon->clients : NULL;
-    while (oldest && !is_idle(oldest))
-        oldest = oldest->next;
-    if (oldest)
-        client_close(oldest);
+        count += (client->right == RIGHT_NONE) == stranger;
+    struct client *leaving = NULL;
+    if (stranger && count >= MAX_STRANGERS)
+        leaving = find_least(daemon, RIGHT_NONE, false);
+    else if (count >= MAX_CLIENTS)
+        leaving = find_least(daemon, RIGHT_WATCH, count < 2 * MAX_CLIENTS);
+    if (leaving)
+        client_close(leaving);
 }
 
 void client_accept(struct daemon *daemon, int listener)
 {
-    make_room(daemon);
     int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     CLEANUP(free_at_exit) struct client *client = calloc(1, sizeof *client);
     socklen_t size = sizeof client->peer;
@@ -102,6 +118,8 @@ void client_accept(struct daemon *daemon, int listener)
     client->daemon = daemon;
     client->references = 1;
     client->socket = socket;
+    client->right = rights_of_peer(&daemon->options->rights, socket, &client->peer);
+    make_room(daemon, client->right == RIGHT_NONE);
     struct client **link = &daemon->clients;
     while (*link)
         link = &(*link)->next;
@@ -118,7 +136,7 @@ static void after_sending(struct client *client, int result)
 
 void client_reply(struct client *client, json_t *fields, int descriptor)
 {
-    if (client->socket >= 0)
+    if (client && client->socket >= 0)
         after_sending(client, reply_ok(client->socket, fields, descriptor));
     else
         json_decref(fields);
@@ -132,7 +150,7 @@ void client_reply_tick(struct client *client, int64_t tick)
 void client_refuse(struct client *client, int result, const struct error *error)
 {
     char text[ERROR_TEXT_SIZE];
-    if (client->socket >= 0)
+    if (client && client->socket >= 0)
         after_sending(client,
                       reply_error(client->socket, error_text(error, text), result == -EINVAL));
 }

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <systemd/sd-event.h>
 
-#include "lib/base/error.h"
+#include "daemon/rights.h"
 
 struct daemon;
 struct loop;
@@ -18,6 +18,7 @@ struct client {
     int socket;     /* -1 once it is closed */
     sd_event_source *source;
     struct ucred peer;
+    enum right right;
     int unanswered;
     int stops;                  /* `stop` requests among those */
     const struct loop *stopped; /* the loop that they wait for; NULL for all */
@@ -35,8 +36,8 @@ void client_release(struct client *client);
 
 bool client_is_connected(const struct client *client);
 
-/* Each request gets one of these. They do nothing for a client that has gone. `fields` is released,
- * and may be NULL; `descriptor` may be -1; -EINVAL as `result` means bad input. */
+/* Each request gets one of these. They do nothing for a client that has gone, or NULL. `fields` is
+ * released, and may be NULL; `descriptor` may be -1; -EINVAL as `result` means bad input. */
 void client_reply(struct client *client, json_t *fields, int descriptor);
 void client_reply_tick(struct client *client, int64_t tick);
 void client_refuse(struct client *client, int result, const struct error *error);

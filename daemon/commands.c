@@ -31,9 +31,10 @@ static bool conclude(struct loop *loop, struct order *order)
     }
     if (order->command == COMMAND_ARM)
         return conclude_arming(loop, order);
+    const char *event = order->command == COMMAND_RESET ? "reset" : "disarmed";
     if (!loop->mailbox.ending)
-        log_line(LOG_INFO, loop->rig->name, "%s (tick %" PRId64 ")",
-                 order->command == COMMAND_RESET ? "reset" : "disarmed", order->tick);
+        log_event(LOG_INFO, loop->rig->name, event, order->tick, "%s (tick %" PRId64 ")", event,
+                  order->tick);
     client_reply_tick(order->client, order->tick);
     return true;
 }

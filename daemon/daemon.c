@@ -6,6 +6,7 @@
 #include "daemon/clock.h"
 #include "daemon/ending.h"
 #include "daemon/log.h"
+#include "daemon/reload.h"
 #include "daemon/requests.h"
 
 /* A tick makes no system call to wake the main thread, so that one looks: often while a client
@@ -30,6 +31,7 @@ void daemon_attend(struct daemon *daemon)
     bool busy = requests_attend(daemon) || daemon->closing_deadline;
     for (int i = 0; i < daemon->loop_count; i++)
         busy |= loop_attend(daemon->loops[i]);
+    manager_attend(daemon);
     if (daemon->closing_deadline && (have_ended(daemon) || clock_now() > daemon->closing_deadline))
         sd_event_exit(daemon->event, 0);
     sd_event_source_set_time(daemon->timer,
@@ -50,19 +52,30 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
     return 0;
 }
 
+static void begin_closing(struct daemon *daemon, int number)
+{
+    double time = 0;
+    for (int i = 0; i < daemon->loop_count; i++)
+        time = greater(time, loop_close(daemon->loops[i]));
+    int64_t limit = (int64_t)(lesser(time + CLOSING_MARGIN, CLOSING_LIMIT) * SECOND);
+    daemon->closing_deadline = clock_now() + limit;
+    manager_tell_stopping(limit + (daemon->loop_count + 2) * SECOND);
+    log_event(LOG_INFO, NULL, "stopping", NO_TICK, "SIG%s: running the stop actions",
+              sigabbrev_np(number));
+}
+
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *argument)
 {
     (void)source;
     struct daemon *daemon = argument;
+    struct error error;
+    enum signal_meaning meaning = ending_interpret(signal);
     if (daemon->closing_deadline)
         return 0;
-    double time = 0;
-    for (int i = 0; i < daemon->loop_count; i++)
-        time = greater(time, loop_close(daemon->loops[i]));
-    daemon->closing_deadline =
-        clock_now() + (int64_t)(lesser(time + CLOSING_MARGIN, CLOSING_LIMIT) * SECOND);
-    log_line(LOG_INFO, NULL, "SIG%s: running the stop actions",
-             sigabbrev_np((int)signal->ssi_signo));
+    if (meaning == SIGNAL_END)
+        begin_closing(daemon, (int)signal->ssi_signo);
+    else if (meaning == SIGNAL_RELOAD && reload_start(daemon, NULL, NULL, &error) < 0)
+        log_line(LOG_ERR, NULL, "cannot reload: %s", error.cause);
     daemon_attend(daemon);
     return 0;
 }
@@ -85,9 +98,9 @@ static int add_loop(struct daemon *daemon, const char *path, const struct option
     for (int i = 0; i < daemon->loop_count; i++)
         if (strcmp(daemon->loops[i]->rig->name, rig->name) == 0)
             return REFUSE(error, name ? name : rig->document, "give each rig its own 'name'",
-                          "%s already has a loop named '%s'", options->rigs[i], rig->name);
-    TRY(loop_new(TAKE(rig), daemon->event, options->load_timeout,
-                 &daemon->loops[daemon->loop_count], error));
+                          "%s already has a loop named '%s'",
+                          daemon->loops[i]->rig->document->origin.name, rig->name);
+    TRY(loop_new(TAKE(rig), daemon->event, options, &daemon->loops[daemon->loop_count], error));
     daemon->loop_count++;
     return 0;
 }
@@ -117,8 +130,11 @@ static int prepare(struct daemon *daemon, const struct options *options, struct 
 {
     if (sd_event_new(&daemon->event) < 0)
         return FAIL(error, -EIO, "cannot make an event loop");
-    for (int i = 0; i < options->rig_count; i++)
-        TRY(add_loop(daemon, options->rigs[i], options, error));
+    CLEANUP(roster_close) struct roster roster = {0};
+    TRY(listener_inherit(&daemon->listener, error));
+    TRY(roster_read(options, &roster, error));
+    for (int i = 0; i < roster.count; i++)
+        TRY(add_loop(daemon, roster.paths[i], options, error));
     struct error unlocked;
     bool locked = realtime_lock_memory(&unlocked) == 0;
     for (int i = 0; i < daemon->loop_count; i++)
@@ -137,7 +153,8 @@ static int serve(struct daemon *daemon, const struct options *options, struct er
     if (ending_is_pending())
         return 0;
     TRY(result);
-    TRY(listener_open(&daemon->listener, options->socket, error));
+    TRY(listener_open(&daemon->listener, options->socket, rights_are_shared(&options->rights),
+                      error));
     result = add_sources(daemon);
     if (result < 0)
         return FAIL(error, -EIO, "cannot set up the event loop: %s", strerror(-result));
@@ -145,7 +162,9 @@ static int serve(struct daemon *daemon, const struct options *options, struct er
         TRY(loop_open(daemon->loops[i], error));
     for (int i = 0; i < daemon->loop_count; i++)
         TRY(loop_start(daemon->loops[i], error));
-    log_line(LOG_INFO, NULL, "listening at %s", daemon->listener.address.sun_path);
+    log_event(LOG_INFO, NULL, "ready", NO_TICK, "listening at %.108s",
+              daemon->listener.address.sun_path);
+    manager_start(daemon);
     result = sd_event_loop(daemon->event);
     return result < 0 ? FAIL(error, -EIO, "the event loop failed: %s", strerror(-result)) : 0;
 }
@@ -154,6 +173,7 @@ static int serve(struct daemon *daemon, const struct options *options, struct er
 static bool end(struct daemon *daemon)
 {
     bool ended = true;
+    daemon->closing_deadline = clock_now();
     while (daemon->clients)
         client_close(daemon->clients);
     for (int i = 0; i < daemon->loop_count; i++)
@@ -170,7 +190,8 @@ static bool end(struct daemon *daemon)
 
 int daemon_run(const struct options *options, struct error *error)
 {
-    struct daemon daemon = {.listener.socket = -1};
+    struct daemon daemon = {.options = options, .listener.socket = -1};
+    log_open();
     ending_prepare();
     int result = serve(&daemon, options, error);
     if (!end(&daemon)) {

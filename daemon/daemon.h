@@ -5,29 +5,22 @@
 #include "daemon/client.h"
 #include "daemon/listener.h"
 #include "daemon/loop.h"
-
-#define MAX_LOOPS 32
-
-struct options {
-    const char *socket; /* NULL for the default */
-    const char **sets;
-    int set_count;
-    char **rigs;
-    int rig_count;
-    double load_timeout; /* s */
-};
+#include "daemon/manager.h"
 
 struct daemon {
+    const struct options *options;
     sd_event *event;
     sd_event_source *timer;
     struct listener listener;
     struct client *clients;
     struct loop *loops[MAX_LOOPS];
     int loop_count;
+    struct manager manager;
+    int reloads;              /* under way */
     int64_t closing_deadline; /* 0 until a signal asks it to end */
 };
 
-/* Runs until SIGINT, SIGTERM or SIGHUP. No device is touched until every rig has proved good. */
+/* Runs until a signal ends it. No device is touched until every rig has proved good. */
 int daemon_run(const struct options *options, struct error *error);
 
 /* Sees to whatever waits on the ticks, and sets the time at which to look again. */

@@ -1,5 +1,7 @@
 #include "daemon/ending.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "lib/base/error.h"
@@ -7,8 +9,13 @@
 
 static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
 
+static int terminal = -1; /* the controlling one */
+static bool under_nohup;
+
 void ending_prepare(void)
 {
+    terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    under_nohup = signal(SIGHUP, SIG_DFL) == SIG_IGN;
     sigset_t set;
     sigemptyset(&set);
     for (int i = 0; i < LENGTH(numbers); i++)
@@ -23,10 +30,17 @@ bool ending_is_pending(void)
 {
     sigset_t pending;
     sigpending(&pending);
-    for (int i = 0; i < LENGTH(numbers); i++)
-        if (sigismember(&pending, numbers[i]))
-            return true;
-    return false;
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+/* A hang-up comes from the kernel, or from a shell that passes it on once the terminal is dead. */
+enum signal_meaning ending_interpret(const struct signalfd_siginfo *signal)
+{
+    if (signal->ssi_signo != SIGHUP)
+        return SIGNAL_END;
+    if (signal->ssi_code != SI_KERNEL && poll(&(struct pollfd){terminal, 0, 0}, 1, 0) == 0)
+        return SIGNAL_RELOAD;
+    return under_nohup ? SIGNAL_NOTHING : SIGNAL_END;
 }
 
 int ending_watch(sd_event *event, sd_event_signal_handler_t handler, void *argument)

@@ -41,6 +41,21 @@ static enum tick_swap carry_memory(struct cycle *cycle, struct hosted *next)
     return SWAP_RETUNED;
 }
 
+/* A tick's setpoints are all latched or all streamed. Returns false if these must wait for the
+ * next. */
+static bool add_setpoints(struct cycle *cycle, uint64_t states, const double *values, double expiry)
+{
+    struct tick_input *input = &cycle->input;
+    if (input->setpoint_mask & ~states && (expiry > 0) != (input->setpoint_ticks > 0))
+        return false;
+    for (uint64_t rest = states; rest; rest &= rest - 1)
+        input->setpoint[__builtin_ctzll(rest)] = values[__builtin_ctzll(rest)];
+    input->setpoint_mask |= states;
+    double ticks = greater(1, ceil(expiry * cycle->chain->rig->rate * (1 - 1e-9)));
+    input->setpoint_ticks = expiry > 0 ? (int64_t)lesser(ticks, LONGEST_EXPIRY) : 0;
+    return true;
+}
+
 static void take_swap(struct cycle *cycle)
 {
     struct order *order = cycle->mailbox->lanes[LANE_SWAP];
@@ -57,22 +72,9 @@ static void take_swap(struct cycle *cycle)
         cycle->controller = order->controller;
     }
     cycle->input.dob_bandwidth = order->dob_bandwidth;
+    if (order->states)
+        add_setpoints(cycle, order->states, order->values, 0); /* the tick has none yet */
     take(cycle, LANE_SWAP, order);
-}
-
-/* A tick's setpoints are all latched or all streamed. Returns false if these must wait for the
- * next. */
-static bool add_setpoints(struct cycle *cycle, uint64_t states, const double *values, double expiry)
-{
-    struct tick_input *input = &cycle->input;
-    if (input->setpoint_mask & ~states && (expiry > 0) != (input->setpoint_ticks > 0))
-        return false;
-    for (uint64_t rest = states; rest; rest &= rest - 1)
-        input->setpoint[__builtin_ctzll(rest)] = values[__builtin_ctzll(rest)];
-    input->setpoint_mask |= states;
-    double ticks = greater(1, ceil(expiry * cycle->chain->rig->rate * (1 - 1e-9)));
-    input->setpoint_ticks = expiry > 0 ? (int64_t)lesser(ticks, LONGEST_EXPIRY) : 0;
-    return true;
 }
 
 /* All are counted, and one a second is logged. */

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
 #include "ipc/address.h"
 #include "lib/base/macros.h"
@@ -33,8 +34,27 @@ static int remove_stale(const struct sockaddr_un *address, struct error *error)
     return unlink(path) < 0 ? FAIL_WITH(error, -EIO, REMEDY, "cannot replace %s: %m", path) : 0;
 }
 
-int listener_open(struct listener *listener, const char *path, struct error *error)
+int listener_inherit(struct listener *listener, struct error *error)
 {
+    int count = sd_listen_fds(true);
+    int fd = SD_LISTEN_FDS_START;
+    socklen_t size = sizeof listener->address;
+    if (count == 0)
+        return 0;
+    if (count != 1 || sd_is_socket_unix(fd, SOCK_SEQPACKET, true, NULL, 0) <= 0 ||
+        getsockname(fd, (struct sockaddr *)&listener->address, &size) < 0 ||
+        fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+        return FAIL_WITH(error, -EINVAL, "give the socket unit one ListenSequentialPacket=",
+                         "what the daemon inherited is not one listening SOCK_SEQPACKET socket");
+    listener->socket = fd;
+    listener->inherited = true;
+    return 0;
+}
+
+int listener_open(struct listener *listener, const char *path, bool shared, struct error *error)
+{
+    if (listener->inherited)
+        return 0;
     struct sockaddr_un *address = &listener->address;
     int result = socket_address(address, path, geteuid());
     if (result < 0)
@@ -50,10 +70,11 @@ int listener_open(struct listener *listener, const char *path, struct error *err
         return FAIL_WITH(error, -EINVAL, REMEDY, "cannot put the socket in %s: %m", folder);
     TRY(remove_stale(address, error));
 
-    /* The file takes the socket's own mode. */
+    /* The file takes the socket's own mode, less the umask. */
     int fd = new_socket();
     if (fd < 0 || fchmod(fd, 0600) < 0 ||
-        bind(fd, (struct sockaddr *)address, sizeof *address) < 0 || listen(fd, SOMAXCONN) < 0) {
+        bind(fd, (struct sockaddr *)address, sizeof *address) < 0 ||
+        (shared && chmod(address->sun_path, 0666) < 0) || listen(fd, SOMAXCONN) < 0) {
         result = FAIL_WITH(error, -EIO, REMEDY, "cannot listen at %s: %m", address->sun_path);
         close_at_exit(&fd);
         return result;
@@ -66,7 +87,8 @@ void listener_close(struct listener *listener)
 {
     if (listener->socket < 0)
         return;
-    unlink(listener->address.sun_path);
+    if (!listener->inherited)
+        unlink(listener->address.sun_path);
     close(listener->socket);
     listener->socket = -1;
 }

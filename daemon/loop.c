@@ -26,7 +26,7 @@ static int create_ring(struct loop *loop, struct error *error)
     return result < 0 ? FAIL(error, -EIO, "cannot make the state ring: %s", strerror(-result)) : 0;
 }
 
-int loop_new(struct rig *rig, sd_event *event, double load_timeout, struct loop **result,
+int loop_new(struct rig *rig, sd_event *event, const struct options *options, struct loop **result,
              struct error *error)
 {
     CLEANUP(loop_free_at_exit) struct loop *loop = calloc(1, sizeof *loop);
@@ -36,7 +36,7 @@ int loop_new(struct rig *rig, sd_event *event, double load_timeout, struct loop 
     }
     loop->rig = rig;
     loop->event = event;
-    loop->load_timeout = load_timeout;
+    loop->options = options;
     TRY(plant_new(rig, 0, &loop->plant, error));
     TRY(chain_new(rig, &loop->chain, error));
     loop->cycle = (struct cycle){
@@ -90,8 +90,9 @@ static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void 
     loop->controller->worker->lost = true;
     worker_has_ended(loop->controller->worker, fate);
     notices_log(&loop->notices, loop->rig);
-    log_line(LOG_WARNING, loop->rig->name, "the worker of '%s' %s; 'ctrlctl arm' restarts it",
-             loop->controller->facts.name, fate);
+    log_event(LOG_WARNING, loop->rig->name, "worker-ended", NO_TICK,
+              "the worker of '%s' %s; 'ctrlctl arm' restarts it", loop->controller->facts.name,
+              fate);
     return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -120,8 +121,8 @@ int loop_load(struct loop *loop, struct error *error)
 {
     struct cycle *cycle = &loop->cycle;
     struct hosting hosting = loop_hosting(loop);
-    struct patience patience = {loop->load_timeout,
-                                clock_now() + (int64_t)(loop->load_timeout * SECOND), false};
+    double limit = loop->options->load_timeout;
+    struct patience patience = {limit, clock_now() + (int64_t)(limit * SECOND), false};
     struct controller_call *situation = &loop->board.snapshot.situation;
     copy_values(situation->setpoint, loop->rig->setpoint, loop->rig->model->state_count);
     situation->targets = loop->rig->targets;
@@ -152,9 +153,9 @@ int loop_open(struct loop *loop, struct error *error)
             log_line(LOG_WARNING, name, "%s", error_text(error, text));
     }
     snapshot_publish(&loop->board, loop->chain, cycle->state, &cycle->tallies);
-    log_line(LOG_INFO, name, "%s, at %g Hz, with the controller '%s' (%s)",
-             mode_name(cycle->state->mode), loop->rig->rate, loop->controller->facts.name,
-             isolation_name(loop->recipe->isolation));
+    log_event(LOG_INFO, name, "started", NO_TICK, "%s, at %g Hz, with the controller '%s' (%s)",
+              mode_name(cycle->state->mode), loop->rig->rate, loop->controller->facts.name,
+              isolation_name(loop->recipe->isolation));
     return 0;
 }
 
@@ -224,6 +225,7 @@ void loop_free(struct loop *loop)
     recipe_free(loop->previous);
     chain_free(loop->chain);
     plant_free(loop->plant);
+    rig_free(loop->revised);
     rig_free(loop->rig);
     free(loop);
 }

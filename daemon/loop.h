@@ -4,6 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/cycle.h"
+#include "daemon/options.h"
 
 struct loop {
     struct rig *rig;
@@ -12,7 +13,8 @@ struct loop {
     struct placement placement;
     struct error shortfall; /* why it is not real-time; no cause if it is */
     sd_event *event;
-    double load_timeout; /* s */
+    const struct options *options;
+    struct rig *revised; /* its file as the last reload took it, or NULL */
 
     struct hosted *controller;
     struct recipe *recipe;
@@ -34,7 +36,7 @@ struct loop {
 };
 
 /* Builds all of a rig but its controller, and touches no device. Takes the rig in every case. */
-int loop_new(struct rig *rig, sd_event *event, double load_timeout, struct loop **result,
+int loop_new(struct rig *rig, sd_event *event, const struct options *options, struct loop **result,
              struct error *error);
 
 /* Finds the core and priority of the daemon's `index`th loop. `unlocked` is why memory could not be

@@ -9,13 +9,18 @@
 #define MAX_LOAD_TIMEOUT 86400
 
 static const char help[] =
-    "Usage: ctrld [OPTION...] RIG.yaml...\n"
+    "Usage: ctrld [OPTION...] RIG.yaml|DIRECTORY...\n"
     "Run one control loop for each rig, until SIGINT or SIGTERM. Command them with ctrlctl.\n"
-    "A simulated plant starts armed; hardware waits for 'ctrlctl arm'.\n"
+    "A simulated plant starts armed; hardware waits for 'ctrlctl arm'. A directory stands for\n"
+    "the rigs in it. SIGHUP rereads the rigs.\n"
     "\n"
     "  --socket PATH      listen here (default: $CTRLD_SOCKET, or this user's usual place)\n"
     "  --set KEY=VALUE    replace a dotted key of every rig; VALUE is YAML (repeatable)\n"
     "  --load-timeout S   give up on a controller that takes longer to load (default: 60)\n"
+    "  --plugin-dir DIR   let the load group name files under DIR (repeatable)\n"
+    "  --watch-group G    who may watch and stop (default: ctrld-watch)\n"
+    "  --command-group G  who may also command (default: ctrld-command)\n"
+    "  --load-group G     who may also load (default: ctrld-load)\n"
     "  -h, --help         show this help\n"
     "  --version          show the version\n";
 
@@ -36,6 +41,10 @@ static int read_options(int count, char **words, struct options *options, struct
         {"socket", required_argument, NULL, 's'},
         {"set", required_argument, NULL, 'S'},
         {"load-timeout", required_argument, NULL, 't'},
+        {"plugin-dir", required_argument, NULL, 'p'},
+        {"watch-group", required_argument, NULL, RIGHT_WATCH},
+        {"command-group", required_argument, NULL, RIGHT_COMMAND},
+        {"load-group", required_argument, NULL, RIGHT_LOAD},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},
@@ -51,6 +60,14 @@ static int read_options(int count, char **words, struct options *options, struct
         case 't':
             TRY(read_timeout(optarg, &options->load_timeout, error));
             break;
+        case 'p':
+            TRY(rights_add_directory(&options->rights, optarg, error));
+            break;
+        case RIGHT_WATCH:
+        case RIGHT_COMMAND:
+        case RIGHT_LOAD:
+            options->rights.groups[option].name = optarg;
+            break;
         case 'h':
         case 'v':
             fputs(option == 'h' ? help : "ctrld " CTRLD_VERSION "\n", stdout);
@@ -65,7 +82,7 @@ static int read_options(int count, char **words, struct options *options, struct
     if (options->rig_count < 1 || options->rig_count > MAX_LOOPS)
         return FAIL_WITH(error, -EINVAL, "see 'ctrld --help'", "give from 1 to %d rig files",
                          MAX_LOOPS);
-    return 0;
+    return rights_find_groups(&options->rights, error);
 }
 
 int main(int count, char **words)
@@ -80,6 +97,7 @@ int main(int count, char **words)
     int result = sets ? read_options(count, words, &options, &error) : FAIL_MEMORY(&error);
     if (result == 0)
         result = daemon_run(&options, &error);
+    free(options.rights.directories);
     if (result >= 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "ctrld: %s\n", error_text(&error, text));

@@ -58,23 +58,27 @@ static void log_notice(const struct notice *notice, const struct rig *rig)
     static const struct {
         unsigned event;
         int level;
+        const char *name;
         const char *words;
     } kinds[] = {
-        {EVENT_ARMED, LOG_INFO, "armed"},
-        {EVENT_ARM_REFUSED, LOG_WARNING, "cannot arm: "},
-        {EVENT_FAULT, LOG_ERR, "fault: "},
-        {EVENT_CONTROLLER_FAILED, LOG_ERR, ""},
-        {EVENT_ALARM, LOG_WARNING, "the guarantee has dropped: "},
-        {EVENT_RECOVERED, LOG_INFO, "the guarantee is back"},
-        {EVENT_SETPOINT_EXPIRED, LOG_WARNING, "a streamed setpoint expired"},
-        {EVENT_SETPOINT_REFUSED, LOG_WARNING, "refused a setpoint that is not finite"},
-        {EVENT_ENTRY_REFUSED, LOG_WARNING, "refused a setpoint from the lease's holder: "},
+        {EVENT_ARMED, LOG_INFO, "armed", "armed"},
+        {EVENT_ARM_REFUSED, LOG_WARNING, "arm-refused", "cannot arm: "},
+        {EVENT_FAULT, LOG_ERR, "fault", "fault: "},
+        {EVENT_CONTROLLER_FAILED, LOG_ERR, "controller-failed", ""},
+        {EVENT_ALARM, LOG_WARNING, "alarm", "the guarantee has dropped: "},
+        {EVENT_RECOVERED, LOG_INFO, "recovered", "the guarantee is back"},
+        {EVENT_SETPOINT_EXPIRED, LOG_WARNING, "setpoint-expired", "a streamed setpoint expired"},
+        {EVENT_SETPOINT_REFUSED, LOG_WARNING, "setpoint-refused",
+         "refused a setpoint that is not finite"},
+        {EVENT_ENTRY_REFUSED, LOG_WARNING, "setpoint-refused",
+         "refused a setpoint from the lease's holder: "},
     };
     char text[CAUSE_TEXT_SIZE];
     for (int i = 0; i < LENGTH(kinds); i++)
         if (kinds[i].event == notice->event)
-            log_line(kinds[i].level, rig->name, "%s%s (tick %" PRId64 ", mode %s)", kinds[i].words,
-                     details(notice, rig, text), notice->tick, mode_name(notice->mode));
+            log_event(kinds[i].level, rig->name, kinds[i].name, notice->tick,
+                      "%s%s (tick %" PRId64 ", mode %s)", kinds[i].words,
+                      details(notice, rig, text), notice->tick, mode_name(notice->mode));
 }
 
 void notices_log(struct notices *notices, const struct rig *rig)

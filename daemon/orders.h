@@ -31,8 +31,10 @@ struct order {
     /* Called once the tick is done with the order, and again and again until it returns true. */
     bool (*conclude)(struct loop *loop, struct order *order);
 
-    int64_t tick;   /* at which it was taken */
-    bool overtaken; /* a command that was dropped, because a stop came after it */
+    int64_t tick;    /* at which it was taken */
+    bool overtaken;  /* a command that was dropped, because a stop came after it */
+    uint64_t states; /* that get a latched setpoint, from SETPOINT_SET or a swap */
+    double values[MAX_STATES];
     union {
         struct {
             enum tick_command command;
@@ -41,8 +43,6 @@ struct order {
         struct {
             enum setpoint_action action;
             struct setpoint_ring *ring;
-            uint64_t states;
-            double values[MAX_STATES];
         };
         struct {
             struct hosted *controller; /* NULL to keep the present one */

@@ -31,13 +31,16 @@ int recipe_of_rig(const struct rig *rig, struct recipe **recipe, struct error *e
 {
     const struct node *block;
     TRY(field_require(rig->document, "controller", "{plugin: lqr}", &block, error));
-    return recipe_new(block, recipe, error);
+    TRY(recipe_new(block, recipe, error));
+    (*recipe)->from_rig = true;
+    return 0;
 }
 
 int recipe_copy(const struct recipe *base, struct recipe **result, struct error *error)
 {
     CLEANUP(recipe_free_at_exit) struct recipe *recipe = NULL;
     TRY(recipe_new(base->block, &recipe, error));
+    recipe->from_rig = base->from_rig;
     recipe->file = base->file;
     recipe->file.fd = fcntl(base->file.fd, F_DUPFD_CLOEXEC, 0);
     if (recipe->file.fd < 0)
@@ -117,6 +120,19 @@ static int count_nodes(const struct node *node)
     return count;
 }
 
+/* Fences each value that came from `origin`, and has no fence from an earlier request. */
+static int put_fence(struct node *node, const struct origin *origin, const char *fence,
+                     struct error *error)
+{
+    if (fence && !node->fence &&
+        strncmp(node->origin.name, origin->name, strlen(origin->name)) == 0 &&
+        !(node->fence = strdup(fence)))
+        return FAIL_MEMORY(error);
+    for (int i = 0; i < node->count; i++)
+        TRY(put_fence(node->items[i], origin, fence, error));
+    return 0;
+}
+
 /* Aliases can make much of a short text, so the block may only grow by so much. */
 static int assign(struct node *block, const char *setting, const struct origin *origin, int *grown,
                   struct error *error)
@@ -130,8 +146,8 @@ static int assign(struct node *block, const char *setting, const struct origin *
     return 0;
 }
 
-int recipe_of_load(const json_t *request, enum isolation isolation, struct recipe **recipe,
-                   struct error *error)
+int recipe_of_load(const json_t *request, const char *fence, enum isolation isolation,
+                   struct recipe **recipe, struct error *error)
 {
     const json_t *settings;
     struct origin origin;
@@ -153,6 +169,7 @@ int recipe_of_load(const json_t *request, enum isolation isolation, struct recip
     if (!node_get(block, "isolation"))
         TRY(node_put(block, "isolation", node_new(NODE_TEXT, &origin, isolation_name(isolation)),
                      error));
+    TRY(put_fence(block, &origin, fence, error));
     return recipe_new(block, recipe, error);
 }
 
@@ -173,8 +190,9 @@ static int tune_dob(const char *setting, const struct rig *rig, const struct ori
     return dob_read_bandwidth(rig, value, bandwidth, error);
 }
 
-int recipe_of_tune(const json_t *request, const struct rig *rig, const struct recipe *base,
-                   struct recipe **result, double *bandwidth, struct error *error)
+int recipe_of_tune(const json_t *request, const char *fence, const struct rig *rig,
+                   const struct recipe *base, struct recipe **result, double *bandwidth,
+                   struct error *error)
 {
     static const char prefix[] = "controller.";
     const json_t *settings;
@@ -184,6 +202,8 @@ int recipe_of_tune(const json_t *request, const struct rig *rig, const struct re
     TRY(read_request(request, &settings, &origin, error));
     if (json_array_size(settings) == 0)
         return FAIL(error, -EINVAL, "there is nothing to tune");
+    if (fence)
+        origin.name = "a member's tune"; /* unlike the values that root has tuned */
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const char *setting = json_string_value(json_array_get(settings, i));
         if (assigns(setting, "dob")) {
@@ -199,6 +219,8 @@ int recipe_of_tune(const json_t *request, const struct rig *rig, const struct re
             TRY(recipe_copy(base, &recipe, error));
         TRY(assign(recipe->block, setting, &origin, &grown, error));
     }
+    if (recipe)
+        TRY(put_fence(recipe->block, &origin, fence, error));
     *result = TAKE(recipe);
     return 0;
 }

@@ -85,17 +85,36 @@ static int serve_attach(struct loop *loop, struct client *client, json_t *reques
     return 0;
 }
 
+static int serve_reload(struct loop *loop, struct client *client, json_t *request,
+                        struct error *error)
+{
+    (void)request;
+    return reload_start(client->daemon, loop, client, error);
+}
+
+enum {
+    FOR_ALL = 1 << 0,  /* with no loop named, it is for all */
+    ANY_TIME = 1 << 1, /* it is served beside other requests, and while the daemon closes */
+};
+
 static const struct request_kind {
     const char *name;
     handler *serve;
-    bool always; /* it is served at any time, and with no loop named it is for all */
+    enum right right;
+    unsigned flags;
 } kinds[] = {
-    {"status", serve_status, true},      {"stop", serve_stop, true},
-    {"arm", serve_arm, false},           {"disarm", serve_disarm, false},
-    {"reset", serve_reset, false},       {"load", serve_load, false},
-    {"rollback", serve_rollback, false}, {"tune", serve_tune, false},
-    {"set", setpoints_set, false},       {"lease", setpoints_lease, false},
-    {"attach", serve_attach, false},
+    {"status", serve_status, RIGHT_WATCH, FOR_ALL | ANY_TIME},
+    {"stop", serve_stop, RIGHT_WATCH, FOR_ALL | ANY_TIME},
+    {"attach", serve_attach, RIGHT_WATCH, 0},
+    {"arm", serve_arm, RIGHT_COMMAND, 0},
+    {"disarm", serve_disarm, RIGHT_COMMAND, 0},
+    {"reset", serve_reset, RIGHT_COMMAND, 0},
+    {"rollback", serve_rollback, RIGHT_COMMAND, 0},
+    {"tune", serve_tune, RIGHT_COMMAND, 0},
+    {"set", setpoints_set, RIGHT_COMMAND, 0},
+    {"lease", setpoints_lease, RIGHT_COMMAND, 0},
+    {"load", serve_load, RIGHT_LOAD, 0},
+    {"reload", serve_reload, RIGHT_LOAD, FOR_ALL},
 };
 
 static int find_kind(const char *name, const struct request_kind **kind, struct error *error)
@@ -133,11 +152,13 @@ static int find_loop(const struct daemon *daemon, const char *name, struct loop 
 
 static int admit(const struct client *client, const struct request_kind *kind, struct error *error)
 {
-    if (client->peer.uid != 0 && client->peer.uid != geteuid())
-        return FAIL(error, -EACCES, "only the daemon's own user and root may use it");
-    if (!kind->always && client->daemon->closing_deadline)
+    TRY(rights_check(&client->daemon->options->rights, client->right, kind->right, kind->name,
+                     error));
+    if (kind->flags & ANY_TIME)
+        return 0;
+    if (client->daemon->closing_deadline)
         return FAIL(error, -ESHUTDOWN, "the daemon is shutting down");
-    if (!kind->always && client->unanswered > 1)
+    if (client->unanswered > 1)
         return FAIL(error, -EINVAL, "wait for each reply before sending the next request");
     return 0;
 }
@@ -149,7 +170,7 @@ static int dispatch(struct client *client, json_t *request, struct error *error)
     struct loop *loop = NULL;
     TRY(find_kind(json_string_value(json_object_get(request, "request")), &kind, error));
     TRY(admit(client, kind, error));
-    if (name || !kind->always)
+    if (name || !(kind->flags & FOR_ALL))
         TRY(find_loop(client->daemon, name, &loop, error));
     return kind->serve(loop, client, request, error);
 }

@@ -7,6 +7,7 @@
 #include "daemon/clock.h"
 #include "daemon/commands.h"
 #include "daemon/log.h"
+#include "daemon/revision.h"
 
 /* A worker is killed at the time limit. Only an inline plugin can outlast it, and is left behind.
  */
@@ -26,10 +27,11 @@ struct build {
 struct swap {
     struct swap *next;
     enum swap_kind kind;
-    struct client *client;
+    struct client *client; /* these two are NULL for a reload */
     json_t *request;
+    struct reload *reload;
     unsigned halts; /* the loop's, when it was asked for */
-    double dob_bandwidth;
+    struct revision revision;
     struct build *build;   /* while that runs */
     struct recipe *recipe; /* afterwards */
     bool committing;
@@ -61,6 +63,7 @@ static void drop_first(struct loop *loop)
         build_let_go(swap->build);
     }
     recipe_free(swap->recipe);
+    revision_close(&swap->revision);
     client_release(swap->client);
     json_decref(swap->request);
     free(swap);
@@ -68,25 +71,42 @@ static void drop_first(struct loop *loop)
 
 static void log_commit(const struct loop *loop, const struct swap *swap, int64_t tick)
 {
-    static const char *const verbs[] = {
-        [SWAP_LOAD] = "loaded", [SWAP_ROLLBACK] = "rolled back to", [SWAP_RESTART] = "restarted"};
-    const char *name = loop->rig->name;
-    if (swap->kind == SWAP_TUNE) {
+    static const struct {
+        const char *event;
+        const char *verb;
+    } words[] = {
+        [SWAP_LOAD] = {"loaded", "loaded"},
+        [SWAP_ROLLBACK] = {"rolled-back", "rolled back to"},
+        [SWAP_TUNE] = {"tuned", "tuned"},
+        [SWAP_RESTART] = {"restarted", "restarted"},
+        [SWAP_RELOAD] = {"reloaded", "reloaded"},
+    };
+    const char *verb = words[swap->kind].verb;
+    struct log_fields fields = {LOG_INFO, loop->rig->name, words[swap->kind].event, tick};
+    if (swap->kind == SWAP_TUNE || swap->kind == SWAP_RELOAD) {
         CLEANUP(free_at_exit)
-        char *settings = json_dumps(json_object_get(swap->request, "settings"), 0);
-        log_line(LOG_INFO, name, "tuned %s (tick %" PRId64 ")", settings ? settings : "", tick);
+        char *keys = json_dumps(
+            swap->reload ? swap->revision.names : json_object_get(swap->request, "settings"), 0);
+        log_entry(&fields, "%s %s (tick %" PRId64 ")", verb, keys ? keys : "", tick);
     } else {
-        log_line(LOG_INFO, name, "%s '%s' from %s, hash %.12s (tick %" PRId64 ", %s)",
-                 verbs[swap->kind], loop->controller->facts.name, loop->recipe->file.path,
-                 loop->recipe->file.hash, tick, isolation_name(loop->recipe->isolation));
+        log_entry(&fields, "%s '%s' from %s, hash %.12s (tick %" PRId64 ", %s)", verb,
+                  loop->controller->facts.name, loop->recipe->file.path, loop->recipe->file.hash,
+                  tick, isolation_name(loop->recipe->isolation));
     }
+}
+
+static void conclude_reload(struct loop *loop, struct swap *swap)
+{
+    rig_free(loop->revised);
+    loop->revised = TAKE(swap->revision.rig);
+    reload_report(swap->reload, loop, swap->revision.names, 0, NULL);
 }
 
 static bool conclude(struct loop *loop, struct order *order)
 {
     struct swap *swap = loop->swaps;
     struct error error;
-    if (order->controller && (swap->kind == SWAP_LOAD || swap->kind == SWAP_ROLLBACK)) {
+    if (order->controller && !order->retune && swap->kind != SWAP_RESTART) {
         recipe_free(loop->previous);
         loop->previous = TAKE(loop->recipe);
     }
@@ -95,7 +115,9 @@ static bool conclude(struct loop *loop, struct order *order)
     if (!loop->mailbox.ending)
         log_commit(loop, swap, order->tick);
 
-    if (swap->kind != SWAP_RESTART)
+    if (swap->kind == SWAP_RELOAD)
+        conclude_reload(loop, swap);
+    else if (swap->kind != SWAP_RESTART)
         client_reply_tick(swap->client, order->tick);
     else if (swap->halts != loop->halts)
         client_refuse(swap->client, FAIL(&error, -ECANCELED, OVERTAKEN), &error);
@@ -113,8 +135,11 @@ static int commit(struct loop *loop, struct swap *swap, struct hosted **controll
     if (!order)
         return FAIL_MEMORY(error);
     order->controller = controller ? TAKE(*controller) : NULL;
-    order->retune = swap->kind == SWAP_TUNE;
-    order->dob_bandwidth = swap->dob_bandwidth;
+    order->retune = swap->revision.retune;
+    order->dob_bandwidth = swap->revision.dob_bandwidth;
+    order->states = swap->revision.states;
+    if (order->states)
+        copy_values(order->values, swap->revision.rig->setpoint, MAX_STATES);
     swap->committing = true;
     orders_post(loop, LANE_SWAP, order);
     return 0;
@@ -122,12 +147,18 @@ static int commit(struct loop *loop, struct swap *swap, struct hosted **controll
 
 static int find_recipe(const struct loop *loop, struct swap *swap, struct error *error)
 {
+    CLEANUP(free_at_exit) char *fence = NULL;
+    if (swap->client)
+        TRY(rights_fence(&loop->options->rights, swap->client->right, &fence, error));
     switch (swap->kind) {
+    case SWAP_RELOAD:
+        return revision_read(loop, &swap->revision, &swap->recipe, error);
     case SWAP_LOAD:
-        return recipe_of_load(swap->request, loop->recipe->isolation, &swap->recipe, error);
+        return recipe_of_load(swap->request, fence, loop->recipe->isolation, &swap->recipe, error);
     case SWAP_TUNE:
-        return recipe_of_tune(swap->request, loop->rig, loop->recipe, &swap->recipe,
-                              &swap->dob_bandwidth, error);
+        swap->revision.retune = true;
+        return recipe_of_tune(swap->request, fence, loop->rig, loop->recipe, &swap->recipe,
+                              &swap->revision.dob_bandwidth, error);
     case SWAP_ROLLBACK:
         if (!loop->previous)
             return FAIL(error, -ENOENT, "there is no earlier controller to return to");
@@ -147,8 +178,8 @@ static int begin(struct loop *loop, struct swap *swap, struct error *error)
         return FAIL_MEMORY(error);
     build->hosting = loop_hosting(loop);
     build->recipe = swap->recipe;
-    build->patience.limit = loop->load_timeout;
-    build->patience.deadline = clock_now() + (int64_t)(loop->load_timeout * SECOND);
+    build->patience.limit = loop->options->load_timeout;
+    build->patience.deadline = clock_now() + (int64_t)(build->patience.limit * SECOND);
     TRY(background_run(build_run, build, error));
     swap->recipe = NULL;
     swap->build = TAKE(build);
@@ -159,7 +190,7 @@ static int check_build(struct loop *loop, struct swap *swap, struct error *error
 {
     struct build *build = swap->build;
     if (!build->let_go) {
-        if (swap->next && !client_is_connected(swap->client))
+        if (swap->next && swap->client && !client_is_connected(swap->client))
             return FAIL(error, -ECANCELED, "its client has gone, and another request waits");
         if (clock_now() > build->patience.deadline + GRACE)
             return FAIL(error, -ETIMEDOUT, "the plugin was still loading after %g s",
@@ -174,44 +205,68 @@ static int check_build(struct loop *loop, struct swap *swap, struct error *error
     return 0;
 }
 
+static void fail_first(struct loop *loop, int result, const struct error *error)
+{
+    struct swap *swap = loop->swaps;
+    char text[ERROR_TEXT_SIZE];
+    log_event(LOG_WARNING, loop->rig->name, "refused", NO_TICK, "'%s' changed nothing: %s",
+              swap->reload ? "reload"
+                           : json_string_value(json_object_get(swap->request, "request")),
+              error_text(error, text));
+    if (swap->reload)
+        reload_report(swap->reload, loop, NULL, result, error);
+    else
+        client_refuse(swap->client, result, error);
+    drop_first(loop);
+}
+
 bool swap_attend(struct loop *loop)
 {
     struct swap *swap = loop->swaps;
     if (!swap || swap->committing)
         return swap;
     struct error error;
-    char text[ERROR_TEXT_SIZE];
     int result = swap->build ? check_build(loop, swap, &error) : begin(loop, swap, &error);
-    if (result < 0) {
-        log_line(LOG_WARNING, loop->rig->name, "'%s' changed nothing: %s",
-                 json_string_value(json_object_get(swap->request, "request")),
-                 error_text(&error, text));
-        client_refuse(swap->client, result, &error);
-        drop_first(loop);
-    }
+    if (result < 0)
+        fail_first(loop, result, &error);
     return loop->swaps;
 }
 
-int swap_request(struct loop *loop, enum swap_kind kind, struct client *client, json_t *request,
-                 struct error *error)
+/* NULL if memory runs out. */
+static struct swap *enqueue(struct loop *loop, enum swap_kind kind)
 {
     struct swap **link = &loop->swaps;
     while (*link)
         link = &(*link)->next;
     *link = malloc(sizeof **link);
-    if (!*link)
+    if (*link)
+        **link = (struct swap){.kind = kind, .halts = loop->halts};
+    return *link;
+}
+
+int swap_request(struct loop *loop, enum swap_kind kind, struct client *client, json_t *request,
+                 struct error *error)
+{
+    struct swap *swap = enqueue(loop, kind);
+    if (!swap)
         return FAIL_MEMORY(error);
-    **link = (struct swap){
-        .kind = kind,
-        .client = client_hold(client),
-        .request = json_incref(request),
-        .halts = loop->halts,
-    };
+    swap->client = client_hold(client);
+    swap->request = json_incref(request);
+    return 0;
+}
+
+int swap_reload(struct loop *loop, struct reload *reload, struct error *error)
+{
+    struct swap *swap = enqueue(loop, SWAP_RELOAD);
+    if (!swap)
+        return FAIL_MEMORY(error);
+    swap->reload = reload;
     return 0;
 }
 
 void swap_close(struct loop *loop)
 {
+    struct error error;
     while (loop->swaps)
-        drop_first(loop);
+        fail_first(loop, FAIL(&error, -ESHUTDOWN, "the daemon is shutting down"), &error);
 }

@@ -132,23 +132,25 @@ int reply_ok(int socket, json_t *fields, int descriptor)
     return result;
 }
 
-/* For text that is not UTF-8: it may quote a user's bytes, or have been cut inside a character. */
-static json_t *ascii_string(const char *text)
+/* Text may quote a user's bytes, or have been cut inside a character. */
+json_t *message_string(const char *text)
 {
+    json_t *string = json_string(text);
+    if (string)
+        return string;
     char *copy = strdup(text);
     for (char *byte = copy; byte && *byte; byte++)
         if (*byte & 0x80)
             *byte = '?';
-    json_t *string = json_string(copy);
+    string = json_string(copy);
     free(copy);
     return string;
 }
 
 int reply_error(int socket, const char *text, bool bad_input)
 {
-    json_t *string = json_string(text);
-    json_auto_t *reply = json_pack("{s:b, s:o, s:b}", "ok", false, "error",
-                                   string ? string : ascii_string(text), "bad_input", bad_input);
+    json_auto_t *reply = json_pack("{s:b, s:o, s:b}", "ok", false, "error", message_string(text),
+                                   "bad_input", bad_input);
     return reply ? message_send(socket, reply, -1) : -ENOMEM;
 }
 

@@ -30,6 +30,10 @@ int reply_ok(int socket, json_t *fields, int descriptor);
 /* [setup] Sends a refusal. `text` need not be valid UTF-8. Fails as reply_ok(). */
 int reply_error(int socket, const char *text, bool bad_input);
 
+/* [setup] A JSON string of any text. If that is not UTF-8, '?' stands for each byte beyond ASCII.
+ */
+json_t *message_string(const char *text);
+
 /* [setup] Whether a request's member is an array of at most MESSAGE_MAX_STRINGS strings. */
 #define MESSAGE_MAX_STRINGS 1024
 bool message_is_strings(const json_t *member);

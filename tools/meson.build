@@ -3,6 +3,7 @@ ctrlctl_sources = files(
   'ctrlctl/command.c',
   'ctrlctl/live.c',
   'ctrlctl/main.c',
+  'ctrlctl/reload.c',
   'ctrlctl/report.c',
   'ctrlctl/sim.c',
   'ctrlctl/sim_output.c',

@@ -218,13 +218,42 @@ bool field_is_off(const struct node *node)
     return !node || (node->kind == NODE_TEXT && position_of(node->text, "off false no none") >= 0);
 }
 
+static bool is_within(const char *fence, const char *path)
+{
+    for (const char *line = strchr(fence, '\n'); line; line = strchr(line + 1, '\n'))
+        if (strncmp(path, line + 1, strcspn(line + 1, "\n")) == 0)
+            return true;
+    return false;
+}
+
+/* What is judged, and then opened, is the real path. It has no link left in it, so only someone who
+ * may put files behind the fence anyway can change where it leads. */
+static int pass_fence(const struct node *node, const char *given, char **path, struct error *error)
+{
+    CLEANUP(free_at_exit) char *real = realpath(given, NULL);
+    if (real && is_within(node->fence, real)) {
+        *path = TAKE(real);
+        return 0;
+    }
+    error_cause(error, "%s is not a file that you may have the daemon read", given);
+    error_remedy(error, "%s", node->fence);
+    for (char *end = error->remedy; (end = strchr(end, '\n'));)
+        *end = ' ';
+    return node_blame(node, error);
+}
+
 int field_path(const struct node *node, char **path, struct error *error)
 {
     if (!node)
         return 0;
     TRY(field_expect(node, NODE_TEXT, error));
-    *path = file_resolve(node->origin.directory, node->text);
-    return *path ? 0 : FAIL_MEMORY(error);
+    CLEANUP(free_at_exit) char *given = file_resolve(node->origin.directory, node->text);
+    if (!given)
+        return FAIL_MEMORY(error);
+    if (node->fence)
+        return pass_fence(node, given, path, error);
+    *path = TAKE(given);
+    return 0;
 }
 
 int field_divisor(const struct node *node, double loop_rate, int *divisor, struct error *error)

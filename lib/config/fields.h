@@ -48,7 +48,7 @@ int field_flag(const struct node *node, bool *flag, struct error *error);
 /* Whether the node is absent or says off, false, no or none. */
 bool field_is_off(const struct node *node);
 
-/* A path, from the place where it was written. The caller frees it. */
+/* A path, from the place where it was written, and within the node's fence. The caller frees it. */
 int field_path(const struct node *node, char **path, struct error *error);
 
 /* A rate in Hz, as the whole number of ticks of a loop at `loop_rate` in each of its periods. */

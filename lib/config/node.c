@@ -27,6 +27,7 @@ void node_free(struct node *node)
     free(node->origin.directory);
     free(node->key);
     free(node->text);
+    free(node->fence);
     free(node);
 }
 
@@ -63,6 +64,8 @@ int node_put(struct node *parent, const char *key, struct node *item, struct err
 struct node *node_copy(const struct node *node)
 {
     CLEANUP(node_free_at_exit) struct node *copy = node_new(node->kind, &node->origin, node->text);
+    if (copy && node->fence && !(copy->fence = strdup(node->fence)))
+        return NULL;
     for (int i = 0; copy && i < node->count; i++)
         if (!append(copy, node->items[i]->key, node_copy(node->items[i])))
             return NULL;
@@ -89,16 +92,16 @@ struct node *node_get(const struct node *map, const char *key)
     return item && item->kind != NODE_EMPTY ? item : NULL;
 }
 
-/* A node is [kind, name, directory, line, key, text, items]. */
+/* A node is [kind, name, directory, line, key, text, items, fence]. */
 json_t *node_pack(const struct node *node)
 {
     json_t *items = json_array();
     for (int i = 0; items && i < node->count; i++)
         if (json_array_append_new(items, node_pack(node->items[i])) < 0)
             json_decref(TAKE(items));
-    return json_pack("[ississo]", node->kind, node->origin.name, node->origin.directory,
+    return json_pack("[ississos?]", node->kind, node->origin.name, node->origin.directory,
                      node->origin.line, node->key ? node->key : "", node->text ? node->text : "",
-                     items);
+                     items, node->fence);
 }
 
 struct node *node_unpack(const json_t *packed)
@@ -108,11 +111,14 @@ struct node *node_unpack(const json_t *packed)
     const char *key;
     const char *text;
     json_t *items;
-    if (json_unpack((json_t *)packed, "[ississo!]", &kind, &origin.name, &origin.directory,
-                    &origin.line, &key, &text, &items) < 0)
+    json_t *fence;
+    if (json_unpack((json_t *)packed, "[ississoo!]", &kind, &origin.name, &origin.directory,
+                    &origin.line, &key, &text, &items, &fence) < 0)
         return NULL;
     CLEANUP(node_free_at_exit)
     struct node *node = node_new(kind, &origin, kind == NODE_TEXT ? text : NULL);
+    if (node && json_is_string(fence) && !(node->fence = strdup(json_string_value(fence))))
+        return NULL;
     for (size_t i = 0; node && i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
         key = kind == NODE_MAP ? json_string_value(json_array_get(item, 4)) : NULL;

@@ -27,6 +27,9 @@ struct node {
     char *text; /* NODE_TEXT */
     int count;
     struct node **items;
+    /* NULL if the value may name any file. Else a line that says what to do about a refusal, and
+     * then a line for each directory whose files it may name: a real path that ends in '/'. */
+    char *fence;
 };
 
 /* All [setup]. Those that return a node return NULL when memory runs out. */

@@ -215,7 +215,7 @@ static int check_asked(const struct host *host, const struct node *map, const ch
 
     for (int i = 0; i < map->count; i++) {
         /* One at a time, since a plugin's keys may be names that differ only in case. */
-        struct node single = {NODE_MAP, map->origin, map->key, NULL, 1, &map->items[i]};
+        struct node single = {NODE_MAP, map->origin, map->key, NULL, 1, &map->items[i], NULL};
         TRY(field_keys(&single, owned, error));
         char inner[KEY_SIZE];
         snprintf(inner, sizeof inner, "%s%s.", prefix, map->items[i]->key);

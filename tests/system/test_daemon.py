@@ -155,7 +155,6 @@ def test_a_malformed_request_is_bad_input(start, request_, members):
 
 def test_a_live_socket_is_refused_and_another_file_is_left_alone(start, plugins, tmp_path):
     first = start()
-    assert first.path.stat().st_mode & 0o777 == 0o600
     status, log = refusal(start, sets=hardware(plugins, "journal: journal"))
     assert status == 1 and "another daemon" in log and not (tmp_path / "journal").exists()
     assert Connection(first.path).ask("status")

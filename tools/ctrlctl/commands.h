@@ -6,7 +6,9 @@
 
 /* clang-format off */
 #define LIVE_COMMANDS(X) \
-    X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) X(watch)
+    X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) \
+    X(reload) \
+    X(watch)
 
 #define OFFLINE_COMMANDS(X) \
     X(check) \

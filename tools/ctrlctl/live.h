@@ -6,6 +6,9 @@
 #include "lib/base/macros.h"
 #include "tools/ctrlctl/command.h"
 
+/* For requests that may initialise a controller or search for a certificate, s. */
+#define LONG_TIMEOUT 120.0
+
 DEFINE_CLEANUP(struct ctrld_client *, ctrld_free)
 
 /* Connects to the daemon that the arguments name. The caller frees `*client`, on failure too. */

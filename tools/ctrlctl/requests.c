@@ -4,9 +4,6 @@
 #include "tools/ctrlctl/commands.h"
 #include "tools/ctrlctl/live.h"
 
-/* For requests that may initialise a controller or search for a certificate, s. */
-#define LONG_TIMEOUT 120.0
-
 /* Adds a request's own members. */
 typedef int describe_function(const struct arguments *arguments, json_t *members,
                               struct error *error);
