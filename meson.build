@@ -8,6 +8,7 @@ project('ctrld', 'c',
 
 cc = meson.get_compiler('c')
 plugin_dir = get_option('libdir') / 'ctrld'
+doc_dir = get_option('datadir') / 'doc' / 'ctrld'
 
 add_project_arguments(
   '-D_GNU_SOURCE', '-fvisibility=hidden', '-fno-math-errno', '-fopenmp-simd',
@@ -30,4 +31,8 @@ subdir('plugins')
 subdir('daemon')
 subdir('tools')
 subdir('config')
+subdir('systemd')
 subdir('tests')
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

@@ -22,6 +22,9 @@ libctrld = shared_library('ctrld', link_whole: ipc_library, dependencies: jansso
   version: meson.project_version(), soversion: 0, install: true)
 install_headers('include/ctrld/client.h', subdir: 'ctrld')
 
+# The dynamic linker may not look under another prefix.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
+
 # Named by flags, so that users of the shared library do not need jansson's development files.
 import('pkgconfig').generate(name: 'ctrld', description: 'Client library for the ctrld daemon',
-  libraries: ['-L${libdir}', '-lctrld'])
+  libraries: ['-L${libdir}', '-lctrld'] + run_path)

@@ -17,6 +17,7 @@ ctrlctl_sources = files(
 
 ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [recording_dep, ipc_dep], install: true)
 
+subdir('manual')
 subdir('tour')
 
 if not get_option('tests').disabled()
