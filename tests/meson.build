@@ -27,6 +27,7 @@ unit_tests = {
   'pid': [],
   'planes': [],
   'protocol': [ipc_dep],
+  'ring_threads': [ipc_dep, threads_dep],
   'rings': [ipc_dep],
   'safetensors': [],
   'tick': [trial_dep],
