@@ -7,9 +7,10 @@
 /* The same for a radius, which sums up to a term for each symbol. */
 #define SUM_ROUNDING (1 + 0x1p-40)
 
-/* result = centre + alpha (a - its centre) + beta (b - its centre), give or take `local`. */
-SIMD_INLINE void combine(struct affine *affine, int result, double centre, double alpha, int a,
-                         double beta, int b, double local)
+/* result = centre + shift + alpha (a - its centre) + beta (b - its centre), give or take `local`.
+ */
+SIMD_INLINE void combine(struct affine *affine, int result, double centre, double shift,
+                         double alpha, int a, double beta, int b, double local)
 {
     int width = affine->width;
     const struct affine_form first = affine->forms[a];
@@ -21,11 +22,18 @@ SIMD_INLINE void combine(struct affine *affine, int result, double centre, doubl
         QUAD_AT(affine->slopes + result * width + k) = slopes;
         sum += QUAD_ABS(slopes) * QUAD_AT(affine->radius + k);
     }
-    double size = fabs(centre) + fabs(alpha) * first.radius + fabs(beta) * second.radius + local;
+    double size = fabs(centre) + fabs(shift) + fabs(alpha) * first.radius +
+                  fabs(beta) * second.radius + local;
     double error = fabs(alpha) * first.error + fabs(beta) * second.error + local +
                    (ROUNDING * size + INTERVAL_TINY);
-    affine->forms[result] =
-        (struct affine_form){centre, error, (QUAD_SUM(sum) + error) * SUM_ROUNDING};
+    if (affine->anchored) {
+        shift += alpha * first.shift + beta * second.shift;
+    } else {
+        centre += shift;
+        shift = 0;
+    }
+    affine->forms[result] = (struct affine_form){
+        centre, shift, error, (QUAD_SUM(sum) + fabs(shift) + error) * SUM_ROUNDING};
 }
 
 /* Makes the result a plain interval. */
@@ -35,7 +43,8 @@ static void flatten(struct affine *affine, int result)
     double centre = interval_middle(range);
     double radius = interval_reach(range, centre);
     zero_values(affine->slopes + result * affine->width, affine->width);
-    affine->forms[result] = (struct affine_form){centre, radius, radius};
+    affine->forms[result] = (struct affine_form){centre, 0, radius, radius};
+    affine->tapers &= radius == 0;
 }
 
 /* Where the curvature is too strong for planes to help, the plain interval is the tighter. */
@@ -45,8 +54,8 @@ SIMD_INLINE void keep_tighter(struct affine *affine, int result)
         return;
     const struct affine_form *form = &affine->forms[result];
     struct interval range = affine->ranges[result];
-    if (!(2 * form->error <= range.high - range.low + 0x1p-36 * fabs(form->centre)) &&
-        !isnan(range.low))
+    double limit = (affine->anchored ? 2 : 0.5) * (range.high - range.low);
+    if (!(form->error <= limit + 0x1p-36 * fabs(form->centre) + 0x1p-300) && !isnan(range.low))
         flatten(affine, result);
 }
 
@@ -61,13 +70,14 @@ static struct interval range_of(const struct affine *affine, int slot)
 static void expand(struct affine *affine, const struct instruction *code, double p, double value,
                    double slope, struct interval curvature)
 {
-    double reach = interval_reach(range_of(affine, code->a), p);
+    const struct affine_form *a = &affine->forms[code->a];
+    double reach = affine->anchored ? a->radius + fabs(a->centre - p)
+                                    : interval_reach(range_of(affine, code->a), p);
     struct interval rest =
         interval_multiply(curvature, (struct interval){0, 0.5 * reach * reach * SUM_ROUNDING});
     double middle = interval_middle(rest);
-    double centre = value + slope * (affine->forms[code->a].centre - p) + middle;
-    combine(affine, code->result, centre, slope, code->a, 0, code->a,
-            interval_reach(rest, middle) + ROUNDING * (fabs(value) + reach));
+    combine(affine, code->result, value + slope * (a->centre - p), middle, slope, code->a, 0,
+            code->a, interval_reach(rest, middle) + ROUNDING * (fabs(value) + reach));
 }
 
 static void smooth_function(struct affine *affine, const struct instruction *code)
@@ -75,7 +85,8 @@ static void smooth_function(struct affine *affine, const struct instruction *cod
     const struct interval one = interval_point(1);
     struct interval x = range_of(affine, code->a);
     struct interval y = affine->ranges[code->result];
-    double p = interval_middle(x);
+    double p =
+        affine->anchored ? clamp(affine->forms[code->a].centre, x.low, x.high) : interval_middle(x);
     double value;
     switch (code->operation) {
     case OP_SQRT:
@@ -129,7 +140,8 @@ static void smooth_pair(struct affine *affine, const struct instruction *code)
     double beta = interval_middle(by_b);
     double centre = value + alpha * (affine->forms[code->a].centre - p) +
                     beta * (affine->forms[code->b].centre - q);
-    combine(affine, code->result, centre, alpha, code->a, beta, code->b,
+    affine->tapers = false;
+    combine(affine, code->result, centre, 0, alpha, code->a, beta, code->b,
             interval_reach(by_a, alpha) * interval_reach(a, p) +
                 interval_reach(by_b, beta) * interval_reach(b, q) + ROUNDING * fabs(value));
 }
@@ -143,7 +155,8 @@ static void kink(struct affine *affine, const struct instruction *code)
     double sign = code->operation == OP_ABS ? -1 : 1;
     double a_centre = affine->forms[a].centre;
     double b_centre = sign * affine->forms[b].centre;
-    combine(affine, code->result, a_centre - b_centre, 1, a, -sign, b, 0);
+    affine->tapers = false;
+    combine(affine, code->result, a_centre - b_centre, 0, 1, a, -sign, b, 0);
     const struct affine_form *form = &affine->forms[code->result];
     struct interval d = interval_common(
         interval_around(form->centre, form->radius),
@@ -156,7 +169,7 @@ static void kink(struct affine *affine, const struct instruction *code)
         share = 1 - share;
         half_gap = -half_gap;
     }
-    combine(affine, code->result, share * a_centre + (1 - share) * b_centre + half_gap, share, a,
+    combine(affine, code->result, share * a_centre + (1 - share) * b_centre, half_gap, share, a,
             (1 - share) * sign, b, local);
 }
 
@@ -170,8 +183,9 @@ static void wrap(struct affine *affine, const struct instruction *code)
         return;
     }
     double p = interval_middle(x);
-    combine(affine, code->result, wrap_angle(p) + (affine->forms[code->a].centre - p), 1, code->a,
-            0, code->a, ROUNDING * (M_PI + fabs(p)));
+    affine->tapers = false;
+    combine(affine, code->result, wrap_angle(p) + (affine->forms[code->a].centre - p), 0, 1,
+            code->a, 0, code->a, ROUNDING * (M_PI + fabs(p)));
 }
 
 /* y(c + d) = y + y' d - y d^2/2, give or take |d|^3/6, for the sine and for the cosine. */
@@ -179,7 +193,7 @@ SIMD_INLINE void wave(struct affine *affine, int result, int a, double value, do
 {
     double radius = affine->forms[a].radius;
     double quarter = 0.25 * radius * radius;
-    combine(affine, result, value - value * quarter, slope, a, 0, a,
+    combine(affine, result, value, -value * quarter, slope, a, 0, a,
             quarter * (fabs(value) + radius * (2.0 / 3)));
     keep_tighter(affine, result);
 }
@@ -193,9 +207,11 @@ SIMD_INLINE void divide(struct affine *affine, const struct instruction *code)
     double inverse = 1 / b.centre;
     double slope = inverse * inverse;
     double half_rest = least > 0 ? 0.5 * slope * b.radius * b.radius / least : NAN;
-    inverse += copysign(half_rest, inverse);
-    combine(affine, code->result, a.centre * inverse, inverse, code->a, -a.centre * slope, code->b,
-            fabs(a.centre) * half_rest + a.radius * (slope * b.radius + half_rest));
+    double bend = copysign(half_rest, inverse);
+    combine(affine, code->result, a.centre * inverse, a.centre * bend,
+            affine->anchored ? inverse : inverse + bend, code->a, -a.centre * slope, code->b,
+            fabs(a.centre) * half_rest +
+                a.radius * (slope * b.radius + (1 + affine->anchored) * half_rest));
 }
 
 /* Where a and b share a symbol, that part of their product is a square, and has one sign. */
@@ -212,7 +228,7 @@ SIMD_INLINE void multiply(struct affine *affine, const struct instruction *code)
         sum += squares;
         size += QUAD_ABS(squares);
     }
-    combine(affine, code->result, a.centre * b.centre + 0.5 * QUAD_SUM(sum), b.centre, code->a,
+    combine(affine, code->result, a.centre * b.centre, 0.5 * QUAD_SUM(sum), b.centre, code->a,
             a.centre, code->b, a.radius * b.radius * SUM_ROUNDING - 0.5 * QUAD_SUM(size));
 }
 
@@ -239,19 +255,19 @@ SIMD_KERNEL static void run(struct affine *affine, const struct instruction *cod
         double cosine;
         switch (code->operation) {
         case OP_NEGATE:
-            combine(affine, result, -a.centre, -1, code->a, 0, code->a, 0);
+            combine(affine, result, -a.centre, 0, -1, code->a, 0, code->a, 0);
             continue;
         case OP_ADD:
-            combine(affine, result, a.centre + b.centre, 1, code->a, 1, code->b, 0);
+            combine(affine, result, a.centre + b.centre, 0, 1, code->a, 1, code->b, 0);
             continue;
         case OP_SUBTRACT:
-            combine(affine, result, a.centre - b.centre, 1, code->a, -1, code->b, 0);
+            combine(affine, result, a.centre - b.centre, 0, 1, code->a, -1, code->b, 0);
             continue;
         case OP_MULTIPLY:
             multiply(affine, code);
             break;
         case OP_SQUARE:
-            combine(affine, result, a.centre * a.centre + 0.5 * a.radius * a.radius, 2 * a.centre,
+            combine(affine, result, a.centre * a.centre, 0.5 * a.radius * a.radius, 2 * a.centre,
                     code->a, 0, code->a, 0.5 * a.radius * a.radius);
             break;
         case OP_DIVIDE:
@@ -296,7 +312,8 @@ static void set_symbol(struct affine *affine, int symbol, int slot)
     struct interval range = affine->ranges[slot];
     affine->middle[symbol] = interval_middle(range);
     affine->radius[symbol] = interval_reach(range, affine->middle[symbol]);
-    affine->forms[slot] = (struct affine_form){affine->middle[symbol], 0, affine->radius[symbol]};
+    affine->forms[slot] =
+        (struct affine_form){affine->middle[symbol], 0, 0, affine->radius[symbol]};
     affine->slopes[slot * affine->width + symbol] = 1;
 }
 
@@ -318,7 +335,7 @@ static void list_symbols(struct affine *affine, int *users)
             affine->slots[affine->symbol_count++] = code->result;
 }
 
-struct affine *affine_new(const struct model *model, const struct tape *tape)
+struct affine *affine_new(const struct model *model, const struct tape *tape, bool anchored)
 {
     CLEANUP(affine_free_at_exit) struct affine *affine = calloc(1, sizeof *affine);
     CLEANUP(free_at_exit) int *users = calloc(tape->slot_count, sizeof *users);
@@ -342,8 +359,10 @@ struct affine *affine_new(const struct model *model, const struct tape *tape)
             set_symbol(affine, k, affine->slots[k]);
         else
             affine->radius[k] = 1;
-    affine->ranged = affine->smooth = true;
+    affine->anchored = anchored;
+    affine->ranged = affine->smooth = affine->tapers = true;
     run(affine, tape->prologue);
+    affine->prologue_tapers = affine->tapers;
     const unsigned smooth = 1U << OP_NEGATE | 1U << OP_ADD | 1U << OP_SUBTRACT | 1U << OP_MULTIPLY |
                             1U << OP_SQUARE | 1U << OP_DIVIDE | 1U << OP_SIN | 1U << OP_COS |
                             1U << OP_SINCOS;
@@ -376,6 +395,7 @@ bool affine_evaluate(struct affine *affine, const struct interval *states,
     for (int k = affine->variable_symbols - 1;
          affine->slots[k] >= affine->model->first[KIND_SENSOR]; k--)
         set_symbol(affine, k, affine->slots[k]);
+    affine->tapers = affine->prologue_tapers;
     affine->ranged = !(small && affine->smooth);
     if (affine->ranged)
         interval_run(affine->tape, affine->tape->body, affine->ranges);

@@ -1,7 +1,7 @@
 /* Runs a model's tape on affine forms: over a box of states and inputs, and the whole ranges of the
  * disturbances and parameters, it encloses each output between two parallel planes,
  *
- *     |output - centre - sum(slope[k] (symbol[k] - middle[k]))| <= error.
+ *     |output - centre - shift - sum(slope[k] (symbol[k] - middle[k]))| <= error.
  *
  * Where the equations are smooth the error is of second order in the size of the box. Where they
  * jump, kink or have an infinite slope it is still a true bound, rounding included. */
@@ -11,8 +11,9 @@
 
 struct affine_form {
     double centre;
+    double shift; /* zero, unless the forms are anchored */
     double error;
-    double radius; /* of the whole form: the slopes' part and the error */
+    double radius; /* of the whole form: the slopes' part, the shift and the error */
 };
 
 struct affine {
@@ -31,6 +32,13 @@ struct affine {
     double *slopes;
     struct interval *ranges;
     bool smooth; /* the body has only arithmetic, sines and cosines, which need no ranges */
+    /* Each centre is the value at the middle of the box, and the slopes are the derivatives there.
+     */
+    bool anchored;
+    /* So far only smooth operations have run. Then an anchored form holds, at a share t of the way
+     * from the middle to any point of the box, with its shift and its error times t^2. */
+    bool tapers;
+    bool prologue_tapers;
     bool ranged; /* the ranges are those of the current box */
 };
 
@@ -43,7 +51,7 @@ static inline bool affine_is_symbol(const struct model *model, int slot)
 }
 
 /* [setup] NULL if memory runs out. */
-struct affine *affine_new(const struct model *model, const struct tape *tape);
+struct affine *affine_new(const struct model *model, const struct tape *tape, bool anchored);
 void affine_free(struct affine *affine);
 DEFINE_CLEANUP(struct affine *, affine_free)
 

@@ -64,7 +64,7 @@ static bool add_curvature(struct planes *planes, struct graph *graph, const int 
     graph_rewrite(graph, terms, n * symbols, share_divisor, NULL);
     if (tape_new(graph, terms, n * symbols, planes->rates->variable_count, USES_PARAMETERS,
                  &planes->derivatives, &error) < 0 ||
-        !(planes->curvature = affine_new(model, planes->derivatives)))
+        !(planes->curvature = affine_new(model, planes->derivatives, true)))
         return false;
     planes->middle_slots = interval_slots(model, planes->rates);
     planes->products = calloc(n * symbols * planes->curvature->symbol_count, sizeof(double));
@@ -93,7 +93,7 @@ static bool compile(struct planes *planes, bool curved)
         return false;
     return tape_new(graph, roots, n, variables + count, USES_PARAMETERS, &planes->rates, &error) ==
                0 &&
-           (planes->values = affine_new(model, planes->rates)) &&
+           (planes->values = affine_new(model, planes->rates, false)) &&
            (!curved || add_curvature(planes, graph, roots));
 }
 
@@ -157,9 +157,9 @@ static bool evaluate_flat(struct planes *planes, const struct interval *states,
     return true;
 }
 
-/* With the derivatives J + H s +- e over the box, the rate at s is the one at the middle plus
- * J s + s'H s/2 +- e |s|; what a reciprocal's error adds to J is not halved. Fills one state's row,
- * and returns how many products there are. */
+/* With the derivatives J + H s + R over the box, the rate at s is the one at the middle plus
+ * J s + s'H s/2 + R s. If R tapers, its mean on the way there is a third of it. Fills one state's
+ * row, and returns how many products there are. */
 static int expand(struct planes *planes, int state, double *products)
 {
     const struct affine *curvature = planes->curvature;
@@ -168,19 +168,20 @@ static int expand(struct planes *planes, int state, double *products)
     struct interval middle = planes->middle_slots[planes->rates->outputs[state]];
     double centre = interval_middle(middle);
     double error = interval_reach(middle, centre);
+    double share = curvature->tapers ? 1.0 / 3 : 1;
     double size = 0;
     int count = 0;
     for (int j = 0; j < curvature->variable_symbols; j++) {
         const struct affine_form *form = affine_output(curvature, j * n + state);
         const double *second = affine_slopes(curvature, j * n + state);
-        planes_slopes(planes, state)[j] = form->centre;
-        error += form->error * radius[j];
+        planes_slopes(planes, state)[j] = form->centre + share * form->shift;
+        error += share * form->error * radius[j];
         size += form->radius * radius[j];
         for (int k = 0; k < j; k++)
             products[count++] = 0.5 * radius[j] * radius[k] *
                                 (second[k] + affine_slopes(curvature, k * n + state)[j]);
         for (int k = curvature->variable_symbols; k < curvature->symbol_count; k++)
-            products[count++] = radius[j] * second[k];
+            products[count++] = share * radius[j] * second[k];
         /* A square lies between 0 and its largest. */
         products[count] = 0.25 * radius[j] * radius[j] * second[j];
         centre += products[count++];

@@ -50,6 +50,25 @@ def test_the_pendulum_swings_up_under_the_filter(tmp_path, length, push):
     assert abs(abs(run["theta"][7000:]) - numpy.pi).max() < 0.3
 
 
+@pytest.mark.parametrize("name, duration, state, limit", [
+    ("submarine", 40, "depth", 4),
+    ("cylinder", 10, "stroke", 0.4),
+    ("bicycle", 6, "lane", 1.5),
+    ("lander", 5, "z", 0.5),
+    ("shaft", 2, "twist", 0.3),
+    ("segway", 2, "pitch", 0.35),
+    ("helicopter", 8, "elevation", 0.45),
+    ("reactor", 300, "T", 358),
+])
+def test_with_defaults_a_reckless_controller_gets_near_a_limit(tmp_path, name, duration, state,
+                                                               limit):
+    summary, run = simulate(SOURCE / "tests" / "rigs" / f"{name}.yaml", tmp_path, duration)
+    assert_safe(summary)
+    travel = run[state] - run[state][0]
+    way = limit - run[state][0]
+    assert (travel / way if run[state][0] else abs(travel / way)).max() >= 0.85
+
+
 def test_with_the_filter_off_violations_are_counted():
     summary = ctrlctl_json("sim", CARTPOLE, sets=["setpoint.x=3", "safety.filter=off"], status=1)
     assert summary["guarantee"] == "off" and summary["violations"] > 1000

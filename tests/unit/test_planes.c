@@ -7,7 +7,7 @@
 #include "lib/model/dynamics.h"
 #include "lib/model/planes.h"
 
-#define EXPRESSIONS 3000
+#define EXPRESSIONS (getenv("CTRLD_THOROUGH") ? 100000 : 3000)
 #define POINTS 60
 #define SYMBOLS 5 /* x, y, u, d, p */
 

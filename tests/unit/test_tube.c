@@ -120,6 +120,8 @@ int main(void)
         EXAMPLE("wheel", "tests/rigs/wheel.yaml", NULL),
         EXAMPLE("helicopter", "tests/rigs/helicopter.yaml", NULL),
         EXAMPLE("converter", "tests/rigs/converter.yaml", NULL),
+        EXAMPLE("segway", "tests/rigs/segway.yaml", NULL),
+        EXAMPLE("submarine", "tests/rigs/submarine.yaml", NULL),
         cmocka_unit_test(so_do_those_of_a_plan_between_periods),
         cmocka_unit_test(a_stronger_disturbance_escapes),
     };
