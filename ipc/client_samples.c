@@ -109,17 +109,16 @@ static double smaller(double a, double b)
     return a < b ? a : b;
 }
 
-int ctrld_wait(struct ctrld_client *client, double seconds)
+int connection_await_sample(struct ctrld_client *client, const struct state_ring *reader,
+                            double seconds)
 {
-    if (!client->samples.segment.header)
-        return fail_unattached(client);
     if (!(seconds >= 0))
         return CLIENT_FAIL(client, -EINVAL, "the time to wait must be 0 or more");
 
     double deadline = connection_now() + seconds;
     double half_period = ctrld_period(client) / 2;
     double nap = half_period < SHORTEST_NAP ? SHORTEST_NAP : smaller(half_period, LONGEST_NAP);
-    for (bool last = false; !state_ring_ready(&client->samples);) {
+    for (bool last = false; !state_ring_ready(reader);) {
         if (client->gone)
             return CLIENT_FAIL_GONE(client);
         if (last)
@@ -131,4 +130,11 @@ int ctrld_wait(struct ctrld_client *client, double seconds)
             return CLIENT_FAIL(client, result, "the wait was cut short: %s", strerror(-result));
     }
     return 1;
+}
+
+int ctrld_wait(struct ctrld_client *client, double seconds)
+{
+    if (!client->samples.segment.header)
+        return fail_unattached(client);
+    return connection_await_sample(client, &client->samples, seconds);
 }

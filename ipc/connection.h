@@ -1,11 +1,19 @@
-/* The inside of a libctrld client, shared by its three parts: the connection, samples and
- * setpoints. */
+/* The inside of a libctrld client, shared by its parts: the connection, samples, setpoints and
+ * trajectories. */
 #pragma once
 
 #include <ctrld/client.h>
 
 #include "ipc/setpoint_ring.h"
 #include "ipc/state_ring.h"
+
+struct following {
+    struct ctrld_trajectory trajectory; /* no points while none is followed */
+    struct state_ring clock;            /* a second reader of the client's mapping */
+    uint64_t start;                     /* the tick of time 0 */
+    uint64_t sent;                      /* the tick that the last setpoint was for */
+    int point;                          /* the last one that is not in the future, or 0 */
+};
 
 struct ctrld_client {
     int socket;        /* -1 until connected */
@@ -15,6 +23,7 @@ struct ctrld_client {
     char *reply;
     struct state_ring samples;
     struct setpoint_ring setpoints;
+    struct following following;
     char error[4096];
 };
 
@@ -37,6 +46,10 @@ bool connection_gone(struct ctrld_client *client);
 
 /* [setup] Sends a request whose reply carries a segment, and returns its descriptor. */
 int connection_fetch(struct ctrld_client *client, const char *request, const char *loop);
+
+/* [setup] ctrld_wait(), for any reader of the attached loop. */
+int connection_await_sample(struct ctrld_client *client, const struct state_ring *reader,
+                            double seconds);
 
 /* [setup] Ends the connection from this side. */
 void connection_end(struct ctrld_client *client);

@@ -2,6 +2,7 @@ ipc_sources = files(
   'address.c',
   'client_samples.c',
   'client_setpoints.c',
+  'client_trajectory.c',
   'connection.c',
   'message.c',
   'segment.c',
@@ -28,3 +29,5 @@ run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
 # Named by flags, so that users of the shared library do not need jansson's development files.
 import('pkgconfig').generate(name: 'ctrld', description: 'Client library for the ctrld daemon',
   libraries: ['-L${libdir}', '-lctrld'] + run_path)
+
+subdir('python/ctrld')

@@ -25,3 +25,8 @@ benchmark('loop', executable('bench_loop', 'loop.c', dependencies: [bench_dep, c
 benchmark('latency',
   executable('bench_latency', 'latency.c', 'subject.c', dependencies: [bench_dep, ipc_dep]),
   args: [ctrld, ctrlctl, files('../../config/cartpole.yaml')], depends: plugins, timeout: 300)
+
+if system_python.found()
+  benchmark('python', system_python, args: [files('python_reader.py'), ctrld, files('wide.yaml')],
+    env: {'PYTHONPATH': meson.project_build_root() / 'ipc/python'}, depends: plugins, timeout: 120)
+endif

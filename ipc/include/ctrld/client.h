@@ -156,6 +156,32 @@ int ctrld_set(struct ctrld_client *client, int count, const int *states, const d
 int ctrld_stream(struct ctrld_client *client, int count, const int *states, const double *values,
                  double expiry);
 
+/* ---- Trajectories ---- */
+
+/* Setpoints over time, linear between the points. Before the first point it has that one's values.
+ * The arrays stay the caller's, and must not change or go while it is followed. */
+struct ctrld_trajectory {
+    int state_count;
+    int point_count;
+    const int *states;
+    const double *times;  /* s from its start: 0 or more, never falling; two alike make a step */
+    const double *values; /* row-major, a row a point */
+    double expiry;        /* s, as for ctrld_stream(); at least two periods */
+};
+
+/* [setup] Checks all of a trajectory and starts it at the loop's next tick, which `*tick` gets. The
+ * client must be attached to the loop that it leases. -ECANCELED if that is not armed. */
+int ctrld_follow_begin(struct ctrld_client *client, const struct ctrld_trajectory *trajectory,
+                       uint64_t *tick);
+
+/* [setup] Follows it for up to `seconds` (INFINITY is allowed): after each tick, streams the value
+ * that is due at the next. The loop's tick count is the only clock, so a late client skips values
+ * and never drifts. It leaves the samples unread. Returns 0 to be called again, as after a signal
+ * handler, or 1 once the last point is latched. A failure ends the trajectory, and its last
+ * setpoint then expires: -ECANCELED if the loop is no longer armed, -ETIME if this client was away
+ * for longer than the expiry. */
+int ctrld_follow(struct ctrld_client *client, double seconds);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
