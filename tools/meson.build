@@ -1,9 +1,12 @@
 ctrlctl_sources = files(
   'ctrlctl/check.c',
   'ctrlctl/command.c',
+  'ctrlctl/csv_output.c',
+  'ctrlctl/export.c',
   'ctrlctl/live.c',
   'ctrlctl/main.c',
   'ctrlctl/reload.c',
+  'ctrlctl/replay.c',
   'ctrlctl/report.c',
   'ctrlctl/sim.c',
   'ctrlctl/sim_output.c',

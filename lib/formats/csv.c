@@ -93,3 +93,16 @@ void csv_write_row(FILE *stream, const double *values, int count)
         }
     }
 }
+
+void csv_write_text(FILE *stream, const char *text, char after)
+{
+    const char *quote = strpbrk(text, ",;\"\r\n") ? "\"" : "";
+    fputs(quote, stream);
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', stream);
+        fputc(*text, stream);
+    }
+    fputs(quote, stream);
+    fputc(after, stream);
+}

@@ -5,3 +5,6 @@
 
 /* [setup] Each number reads back exactly. */
 void csv_write_row(FILE *stream, const double *values, int count);
+
+/* [setup] One field of text, in quotes if it needs them, and then `after`: ',' or '\n'. */
+void csv_write_text(FILE *stream, const char *text, char after);

@@ -7,9 +7,11 @@ recording_sources = files(
   '../formats/table_csv.c',
   '../formats/table_mcap.c',
   'build.c',
+  'candidate.c',
   'columns.c',
   'narrator.c',
   'recording.c',
+  'replay.c',
   'schema.c',
 )
 

@@ -13,6 +13,8 @@
 #define OFFLINE_COMMANDS(X) \
     X(check) \
     X(sim) \
+    X(replay) \
+    X(export) \
     X(train)
 /* clang-format on */
 
