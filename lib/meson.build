@@ -63,6 +63,7 @@ core_sources = files(
   'observer/survey.c',
   'observer/update.c',
   'observer/varying.c',
+  'plot/curve.c',
   'plot/heat.c',
   'plot/script.c',
   'plugin/controller.c',
@@ -91,8 +92,10 @@ core_sources = files(
   'safety/tube.c',
   'simulation/event.c',
   'simulation/expectation.c',
+  'simulation/pool.c',
   'simulation/scenario.c',
   'simulation/simulation.c',
+  'simulation/sweep.c',
 )
 
 core_deps = [

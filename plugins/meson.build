@@ -1,4 +1,4 @@
-install_headers('include/ctrld/plugin.h', subdir: 'ctrld')
+subdir('include/ctrld')
 
 plugin_sources = {
   'formula': files('controllers/formula/formula.c'),

@@ -5,6 +5,7 @@ ctrlctl_sources = files(
   'ctrlctl/export.c',
   'ctrlctl/live.c',
   'ctrlctl/main.c',
+  'ctrlctl/progress.c',
   'ctrlctl/reload.c',
   'ctrlctl/replay.c',
   'ctrlctl/report.c',
@@ -12,11 +13,27 @@ ctrlctl_sources = files(
   'ctrlctl/sim_output.c',
   'ctrlctl/requests.c',
   'ctrlctl/status.c',
+  'ctrlctl/sweep.c',
+  'ctrlctl/sweep_plot.c',
+  'ctrlctl/sweep_table.c',
   'ctrlctl/train.c',
   'ctrlctl/verdict.c',
   'ctrlctl/watch.c',
   'ctrlctl/watch_table.c',
 )
+
+# `ctrlctl new` carries its two files as lists of bytes, and knows the way to the installed headers.
+templates = []
+foreach file : files('ctrlctl/template.yaml', '../plugins/template/template.c')
+  templates += custom_target(input: file, output: '@PLAINNAME@.bytes', capture: true,
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
+endforeach
+headers_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / get_option('includedir'), check: true).stdout().strip()
+ctrlctl_sources += files('ctrlctl/new.c') + templates
+ctrlctl_sources += configure_file(output: 'places.h',
+  configuration: {'CTRLD_HEADERS_FROM_BINDIR': '"@0@"'.format(headers_from_bindir)})
 
 ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [recording_dep, ipc_dep], install: true)
 

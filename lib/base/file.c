@@ -69,6 +69,14 @@ int output_open(struct output *output, const char *path, struct error *error)
     return 0;
 }
 
+int output_check(const char *path, struct error *error)
+{
+    struct stat status;
+    CLEANUP(output_close) struct output trial = {0};
+    int is_pipe = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    return is_pipe ? 0 : output_open(&trial, path, error);
+}
+
 int output_commit(struct output *output, struct error *error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream) ||

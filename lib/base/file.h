@@ -27,6 +27,10 @@ struct output {
 /* [setup] */
 int output_open(struct output *output, const char *path, struct error *error);
 
+/* [setup] Whether output_open() would work, for asking before long work. It keeps nothing open, so
+ * that Ctrl-C leaves no stray file. */
+int output_check(const char *path, struct error *error);
+
 /* [setup] Puts the file in place. */
 int output_commit(struct output *output, struct error *error);
 

@@ -69,6 +69,9 @@ static int store_option(struct arguments *arguments, int index, struct error *er
         arguments->json = true;
     else
         arguments->values[index - COMMON_COUNT] = optarg ? optarg : "";
+    const char *repeatable = arguments->command->repeatable;
+    if (repeatable && strcmp(option_at(arguments->command, index)->name, repeatable) == 0)
+        arguments->repeated[arguments->repeated_count++] = optarg;
     return 0;
 }
 
@@ -119,9 +122,11 @@ static int check_operands(const struct arguments *arguments, struct error *error
 int command_main(const struct command *command, int argc, char **argv)
 {
     CLEANUP(free_at_exit) const char **sets = calloc(argc, sizeof *sets);
-    struct arguments arguments = {.command = command, .sets = sets};
+    CLEANUP(free_at_exit) const char **repeated = calloc(argc, sizeof *repeated);
+    struct arguments arguments = {.command = command, .sets = sets, .repeated = repeated};
     struct error error;
-    int result = sets ? parse_options(&arguments, argc, argv, &error) : FAIL_MEMORY(&error);
+    int result =
+        sets && repeated ? parse_options(&arguments, argc, argv, &error) : FAIL_MEMORY(&error);
     if (result > 0) {
         print_help(command);
         return EXIT_DONE;

@@ -29,6 +29,8 @@ struct arguments {
     bool json;
     const char **sets; /* each --set KEY=VALUE, in order */
     int set_count;
+    const char **repeated; /* each value of the command's repeatable option, in order */
+    int repeated_count;
     char **operands;
     int operand_count;
     const char *values[COMMAND_MAX_OPTIONS]; /* by option; "" for a flag that is present */
@@ -40,9 +42,10 @@ struct command {
     const char *summary;  /* one line */
     const char *details;  /* may be NULL */
     int min_operands;
-    int max_operands; /* -1 for any number */
-    bool live;        /* talks to the daemon */
-    bool reads_rig;   /* takes --set */
+    int max_operands;       /* -1 for any number */
+    bool live;              /* talks to the daemon */
+    bool reads_rig;         /* takes --set */
+    const char *repeatable; /* the name of an option that may come several times, or NULL */
     struct command_option options[COMMAND_MAX_OPTIONS];
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };

@@ -11,8 +11,10 @@
     X(watch)
 
 #define OFFLINE_COMMANDS(X) \
+    X(new) \
     X(check) \
     X(sim) \
+    X(sweep) \
     X(replay) \
     X(export) \
     X(train)

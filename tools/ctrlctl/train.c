@@ -5,26 +5,8 @@
 
 #include "lib/learning/train.h"
 #include "tools/ctrlctl/commands.h"
+#include "tools/ctrlctl/progress.h"
 #include "tools/ctrlctl/report.h"
-
-#define CLEAR_LINE "\r\033[K"
-
-struct progress_line {
-    struct progress progress; /* first, so that show() finds the rest */
-    const char *stage;
-    int percent;
-};
-
-static void show(struct progress *progress, const char *stage, double done)
-{
-    struct progress_line *line = (struct progress_line *)progress;
-    int percent = (int)(100 * done);
-    if (stage == line->stage && percent <= line->percent)
-        return;
-    line->stage = stage;
-    line->percent = percent;
-    fprintf(stderr, CLEAR_LINE "%s: %d%%", stage, percent);
-}
 
 /* Without the folders and the output, so that where it runs does not change the artefact. */
 static char *describe_command(const struct arguments *arguments, int64_t seed)
@@ -42,7 +24,6 @@ static char *describe_command(const struct arguments *arguments, int64_t seed)
     return text;
 }
 
-/* Before the work, not after it. The file is not kept open, or Ctrl-C would leave a stray one. */
 static int check_output(const char *path, const char *rig, struct error *error)
 {
     if (!path)
@@ -53,8 +34,7 @@ static int check_output(const char *path, const char *rig, struct error *error)
     if (exists && stat(rig, &source) == 0 && old.st_dev == source.st_dev &&
         old.st_ino == source.st_ino)
         return FAIL_WITH(error, -EINVAL, "name another file", "%s is the rig itself", path);
-    CLEANUP(output_close) struct output trial = {0};
-    return exists && S_ISFIFO(old.st_mode) ? 0 : output_open(&trial, path, error);
+    return output_check(path, error);
 }
 
 static int train(const struct arguments *arguments, struct error *error)
@@ -72,11 +52,10 @@ static int train(const struct arguments *arguments, struct error *error)
     json_auto_t *report = json_pack("{s:o?}", "file", json_string(path));
     if (!command || !report)
         return FAIL_MEMORY(error);
-    struct progress_line line = {.progress = {isatty(STDERR_FILENO) ? show : NULL}};
+    struct progress_line line = progress_line_new();
     struct training training = {rig, seed, command, path, &line.progress};
     int result = trainer->train(&training, report, error);
-    if (line.stage)
-        fputs(CLEAR_LINE, stderr);
+    progress_line_clear(&line);
     TRY(result);
     report_result(arguments, TAKE(report));
     return 0;
