@@ -12,6 +12,7 @@
 
 #include "lib/base/random.h"
 
+#define STAGE "sweep"
 #define TRIALS 64
 #define PROGRESS_MILLISECONDS 100
 
@@ -227,9 +228,8 @@ static int run_workers(const struct pool *pool, const struct task *tasks, struct
             _exit(0);
         }
     close(ends[1]);
-    while (progress->show && pool->board->done < pool->count &&
-           poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PROGRESS_MILLISECONDS) <= 0)
-        progress_show(progress, "sweep", (double)pool->board->done / pool->count);
+    while (poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PROGRESS_MILLISECONDS) <= 0)
+        progress_show(progress, STAGE, pool->board->done / greater(1, pool->count));
     close(ends[0]);
     for (int i = 0; i < pool->jobs; i++)
         if (workers[i] > 0)
@@ -252,6 +252,7 @@ int pool_run(struct pool *pool, struct progress *progress, struct error *error)
     CLEANUP(design_close) struct design design = {.number = -1};
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to wait for */
     fflush(NULL);
+    progress_show(progress, STAGE, 0);
     TRY(try_some(pool, &design, error));
     TRY(run_workers(pool, tasks, &design, progress, error));
     for (int i = 0; i < pool->count; i++)

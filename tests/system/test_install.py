@@ -115,6 +115,13 @@ def test_a_plugin_builds_through_pkg_config(prefix, flags, environment, tmp_path
     assert loop_status(prefix, environment)["controller"] == "template"
 
 
+def test_a_new_plugin_builds_on_the_installed_header(prefix, tmp_path):
+    command = run(prefix / "bin" / "ctrlctl", "new", "plugin", "mine", env={}, cwd=tmp_path)
+    assert str(prefix / "include") in command
+    run("sh", "-c", command, cwd=tmp_path)
+    assert (tmp_path / "mine.so").exists()
+
+
 @pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++11", "-xc++"]])
 def test_each_public_header_compiles_alone(prefix, compiler):
     headers = sorted((prefix / "include" / "ctrld").iterdir())

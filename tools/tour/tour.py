@@ -182,7 +182,7 @@ def main() -> int:
             return 1
         except KeyboardInterrupt:
             return 1
-    print("All of it happened. docs/rig.md shows how to describe a rig of your own.")
+    print("All of it happened. docs/tutorial.md shows how to describe a rig of your own.")
     return 0
 
 
