@@ -96,6 +96,14 @@ core_sources = files(
   'simulation/scenario.c',
   'simulation/simulation.c',
   'simulation/sweep.c',
+  'solvers/mpc.c',
+  'solvers/mpc_condense.c',
+  'solvers/mpc_design.c',
+  'solvers/mpc_target.c',
+  'solvers/nearest.c',
+  'solvers/nearest_rows.c',
+  'solvers/qp.c',
+  'solvers/quadratic.c',
 )
 
 core_deps = [

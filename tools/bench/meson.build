@@ -33,3 +33,6 @@ endif
 
 benchmark('sweep', executable('bench_sweep', 'sweep.c', dependencies: bench_dep),
   args: [ctrlctl, files('../../config/cartpole.yaml')], depends: plugins, timeout: 300)
+
+mpc_cases_dep = declare_dependency(
+  link_with: static_library('mpc_cases', 'mpc_cases.c', dependencies: core_dep))
