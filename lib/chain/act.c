@@ -99,10 +99,10 @@ static void drive(const struct tick *tick, double *wanted)
 {
     const struct chain *chain = tick->chain;
     struct tick_state *state = tick->state;
-    int m = chain->model->input_count;
     double input[MAX_INPUTS];
     double added[MAX_INPUTS];
     excite(tick, added);
+    int m = chain->model->input_count;
     compensate(tick, added, wanted);
     for (int i = 0; i < m; i++)
         input[i] = slew(tick, i, wanted[i]);

@@ -158,7 +158,7 @@ void expectation_close(struct expectation *expectation)
 static double evaluate(const struct formula *formula, const struct simulation *simulation,
                        double time)
 {
-    double value;
+    double value = NAN;
     formula_put(formula, KIND_STATE, simulation->truth);
     formula_put(formula, KIND_INPUT, simulation->state->applied);
     formula_put(formula, KIND_SETPOINT, simulation->state->setpoint);
