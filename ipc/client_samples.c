@@ -99,6 +99,17 @@ int ctrld_read_newest(struct ctrld_client *client, struct ctrld_sample *sample, 
     return ctrld_read(client, sample, values);
 }
 
+int ctrld_rewind(struct ctrld_client *client)
+{
+    if (!client->samples.segment.header)
+        return fail_unattached(client);
+    struct state_ring *ring = &client->samples;
+    uint64_t depth = ring->segment.slot_count - ring->segment.slot_count / 32;
+    state_ring_skip(ring);
+    ring->next -= ring->next < depth ? ring->next : depth;
+    return 0;
+}
+
 uint64_t ctrld_lost(const struct ctrld_client *client)
 {
     return client->samples.lost;

@@ -16,6 +16,10 @@ ctrlctl_sources = files(
   'ctrlctl/sweep.c',
   'ctrlctl/sweep_plot.c',
   'ctrlctl/sweep_table.c',
+  'ctrlctl/top.c',
+  'ctrlctl/top_history.c',
+  'ctrlctl/top_screen.c',
+  'ctrlctl/top_traces.c',
   'ctrlctl/train.c',
   'ctrlctl/verdict.c',
   'ctrlctl/watch.c',
@@ -35,7 +39,8 @@ ctrlctl_sources += files('ctrlctl/new.c') + templates
 ctrlctl_sources += configure_file(output: 'places.h',
   configuration: {'CTRLD_HEADERS_FROM_BINDIR': '"@0@"'.format(headers_from_bindir)})
 
-ctrlctl = executable('ctrlctl', ctrlctl_sources, dependencies: [recording_dep, ipc_dep], install: true)
+ctrlctl = executable('ctrlctl', ctrlctl_sources,
+  dependencies: [recording_dep, ipc_dep, dependency('ncursesw')], install: true)
 
 subdir('manual')
 subdir('tour')

@@ -8,7 +8,8 @@
 #define LIVE_COMMANDS(X) \
     X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) \
     X(reload) \
-    X(watch)
+    X(watch) \
+    X(top)
 
 #define OFFLINE_COMMANDS(X) \
     X(new) \

@@ -125,6 +125,9 @@ int ctrld_read_many(struct ctrld_client *client, struct ctrld_sample *samples, d
 /* [rt] As ctrld_read(), but goes to the newest unread sample. Those passed over are not "lost". */
 int ctrld_read_newest(struct ctrld_client *client, struct ctrld_sample *sample, double *values);
 
+/* [rt] Goes back to the oldest samples that the ring is not about to overwrite, read or not. */
+int ctrld_rewind(struct ctrld_client *client);
+
 /* [rt] How many samples the loop has overwritten before this client read them, since attaching. */
 uint64_t ctrld_lost(const struct ctrld_client *client);
 
