@@ -15,7 +15,7 @@ static void show(struct progress *progress, const char *stage, double done)
         return;
     line->stage = stage;
     line->percent = percent;
-    fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %d%%", stage, width, percent * width / 100, bar,
+    fprintf(stderr, CLEAR_LINE "%s: [%-*.*s] %d%%", stage, width, percent * width / 100, bar,
             percent);
 }
 
