@@ -30,8 +30,11 @@ unit_tests = {
   'protocol': [ipc_dep],
   'ring_threads': [ipc_dep, threads_dep],
   'qp': [mpc_cases_dep],
+  'recording': [recording_dep],
+  'replay': [recording_dep],
   'rings': [ipc_dep],
   'safetensors': [],
+  'table': [recording_dep],
   'tick': [trial_dep],
   'tube': [trial_dep],
 }

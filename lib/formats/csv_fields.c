@@ -61,9 +61,9 @@ const char *csv_split(const char *text, const char *end, char separator, struct 
 {
     record->count = record->total = 0;
     record->lines = 1;
-    if (text < end && *text == '#')
-        while (text < end && !is_break(*text))
-            text++;
+    /* Spreadsheets write errors as #N/A or #DIV/0!. */
+    record->comment = end - text >= 2 && *text == '#' && (text[1] < 'A' || text[1] > 'Z');
+    text += record->comment;
     for (;; text++) {
         struct csv_field field;
         text = split_field(text, end, separator, &field, &record->lines);

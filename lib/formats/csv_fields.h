@@ -14,11 +14,12 @@ struct csv_record {
     int count; /* up to the last field that is not empty; may be above the capacity */
     int total; /* with the empty ones */
     int lines;
-    bool ended; /* by a line break, and not by the end of the text */
+    bool comment; /* it starts with '#', which is not part of its first field */
+    bool ended;   /* by a line break, and not by the end of the text */
 };
 
-/* Splits the record at `text`, and returns where the next begins. A line that starts with '#' is
- * empty. With ' ' as the separator, a run of blanks is one. */
+/* Splits the record at `text`, and returns where the next begins. With ' ' as the separator, a run
+ * of blanks is one. */
 const char *csv_split(const char *text, const char *end, char separator, struct csv_record *record);
 
 /* Reads a field that is wholly a number, to the nearest double. `*mark` is set to its decimal mark,

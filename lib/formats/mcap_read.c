@@ -9,6 +9,7 @@ struct mcap_reader {
     ZSTD_DCtx *decompressor;
     uint64_t offset; /* of the last record in the file */
     uint64_t next;
+    uint32_t crc; /* of the file up to there */
     uint64_t skip_before;
     bool ended;
     bool cut;
@@ -24,6 +25,7 @@ int mcap_reader_new(FILE *stream, struct mcap_reader **result, struct error *err
         return FAIL_MEMORY(error);
     reader->stream = stream;
     reader->next = MCAP_MAGIC_SIZE;
+    reader->crc = libdeflate_crc32(0, MCAP_MAGIC, MCAP_MAGIC_SIZE);
     reader->decompressor = ZSTD_createDCtx();
     if (!reader->decompressor)
         return FAIL_MEMORY(error);
@@ -82,6 +84,14 @@ static int read_record(struct mcap_reader *reader, struct cursor *content, struc
     reader->next += sizeof prefix + size;
     reader->ended = prefix[0] == MCAP_DATA_END || prefix[0] == MCAP_FOOTER;
     *content = cursor_over(data, size);
+    reader->cut = prefix[0] == MCAP_FOOTER; /* with no end of the data before it */
+    if (prefix[0] == MCAP_DATA_END) {
+        uint32_t checksum = cursor_number(content, 4);
+        if (checksum && checksum != reader->crc)
+            return damaged(reader, "the checksum of all before it is wrong", error);
+    }
+    reader->crc =
+        libdeflate_crc32(libdeflate_crc32(reader->crc, prefix, sizeof prefix), data, size);
     return prefix[0];
 }
 

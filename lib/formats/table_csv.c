@@ -103,11 +103,12 @@ struct heading {
     int filled;
     int numbers;
     bool has_time;
+    bool comment;
 };
 
 static struct heading survey(const struct table_csv *csv, const char *text)
 {
-    struct heading row = {.text = text, .count = csv->record.count};
+    struct heading row = {.text = text, .count = csv->record.count, .comment = csv->record.comment};
     for (int i = 0; i < fields_held(csv); i++) {
         row.filled += csv->fields[i].size > 0;
         row.numbers += is_number(csv->fields[i]);
@@ -117,8 +118,9 @@ static struct heading survey(const struct table_csv *csv, const char *text)
 }
 
 /* The data begin at the first row with a number in it that lies under a row of as many names, or
- * under such a row and one of units. */
-static bool find_layout(struct table_csv *csv, struct layout *layout)
+ * under such a row and one of units. Unless `strict`, the counts may differ, so that the row can be
+ * refused for that. */
+static bool find_layout(struct table_csv *csv, bool strict, struct layout *layout)
 {
     struct heading above[2] = {0};
     const char *text = csv->next;
@@ -126,19 +128,23 @@ static bool find_layout(struct table_csv *csv, struct layout *layout)
         const char *next = split(csv, text);
         struct heading row = survey(csv, text);
         text = next;
-        if (!row.count)
+        /* NumPy writes its header as a comment. */
+        if (!row.count || (row.comment && (row.numbers || row.count == 1 || above[0].has_time)))
             continue;
         bool has_units = above[1].filled > 1 && above[1].filled == above[1].count &&
                          above[1].count >= above[0].count && !above[1].numbers &&
-                         2 * above[0].numbers < above[1].count && !above[0].has_time;
+                         2 * above[0].numbers < above[1].count && !above[0].has_time &&
+                         above[1].comment == above[0].comment;
         const struct heading *names = &above[has_units];
-        if (row.numbers && names->count >= row.count && names->count <= csv->record.total &&
-            2 * names->numbers < names->filled && (names->filled > 1 || row.count == 1) &&
-            (2 * row.numbers > row.filled || names->has_time)) {
+        bool fits = names->count >= row.count && names->count <= csv->record.total;
+        if (row.numbers && (fits || !strict) && 2 * names->numbers < names->filled &&
+            names->filled > 1 && (2 * row.numbers > row.filled || names->has_time)) {
             *layout = (struct layout){names->text, has_units ? above[0].text : NULL, row.text, line,
                                       names->count};
             return true;
         }
+        if (row.numbers == row.filled && row.numbers > 1)
+            return false;
         above[1] = above[0];
         above[0] = row;
     }
@@ -150,11 +156,12 @@ static int choose_layout(struct table_csv *csv, struct layout *layout, struct er
     if (memchr(csv->next, 0, csv->end - csv->next))
         return FAIL_WITH(error, -EINVAL, "save it as CSV in UTF-8",
                          "this is neither a recording nor CSV: it is binary, or UTF-16");
-    for (const char *separator = "\t;|, "; *separator; separator++) {
-        csv->separator = *separator;
-        if (find_layout(csv, layout) && layout->count > 1)
-            return 0;
-    }
+    for (int strict = 1; strict >= 0; strict--)
+        for (const char *separator = "\t;|, "; *separator; separator++) {
+            csv->separator = *separator;
+            if (find_layout(csv, strict, layout))
+                return 0;
+        }
     return FAIL_WITH(error, -EINVAL, "CSV needs a row that names each column, such as t,x,force",
                      "found no row of two or more names with as many numbers under it");
 }
@@ -196,7 +203,8 @@ static int read_units(struct table *table, const char *text, struct error *error
         struct csv_field unit = csv->fields[i];
         if (unit.size && strchr("[(", unit.text[0]) && strchr("])", unit.text[unit.size - 1]))
             unit = take_unit(&unit);
-        TRY(set_unit(&table->columns[i], unit, error));
+        if (!is_missing(unit))
+            TRY(set_unit(&table->columns[i], unit, error));
     }
     return 0;
 }
@@ -316,7 +324,7 @@ int table_csv_next(struct table *table, struct error *error)
         if (csv->next == csv->end)
             break;
         csv->next = split(csv, csv->next);
-        if (csv->record.count)
+        if (csv->record.count && !csv->record.comment)
             item = read_row(table, error);
         if (item < 0)
             error_place(error, table->path, csv->line);

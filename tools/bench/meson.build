@@ -36,3 +36,7 @@ benchmark('sweep', executable('bench_sweep', 'sweep.c', dependencies: bench_dep)
 
 mpc_cases_dep = declare_dependency(
   link_with: static_library('mpc_cases', 'mpc_cases.c', dependencies: core_dep))
+
+benchmark('recording',
+  executable('bench_recording', 'recording.c', dependencies: [bench_dep, recording_dep]),
+  args: files('../../config/cartpole.yaml'), depends: plugins, timeout: 300)
