@@ -1,8 +1,10 @@
 """Recording a simulation, and exporting and replaying it."""
 import csv
+import ctypes
 import json
 import resource
 import shutil
+import struct
 import subprocess
 
 import numpy
@@ -96,6 +98,36 @@ def test_replay_is_exact(eventful, tmp_path, asked, start, ticks):
     assert (report["identical"], report["ticks"], report["from"]) == (True, ticks, start)
     replayed = read_csv(tmp_path / "replayed.csv")
     assert numpy.array_equal(replayed["force"], columns["force"][-ticks:])
+
+
+def unpacked(data):
+    """The data section of a recording, with each chunk's records in its place."""
+    zstd = ctypes.CDLL("libzstd.so.1")
+    result, place = bytearray(data[:8]), 8
+    while data[place] != 0x0F:
+        end = place + 9 + struct.unpack_from("<Q", data, place + 1)[0]
+        record = data[place:end]
+        if record[0] == 0x06:
+            size, packed = struct.unpack_from("<Q", record, 25)[0], record[53:]
+            record = ctypes.create_string_buffer(size)
+            assert size == zstd.ZSTD_decompress(record, ctypes.c_size_t(size), packed,
+                                                ctypes.c_size_t(len(packed)))
+        result += bytes(record)
+        place = end
+    return result
+
+
+def test_a_changed_sample_is_caught(eventful, tmp_path):
+    path, columns = eventful
+    data = unpacked(path.read_bytes())
+    angle = columns["theta"][1234]
+    data[data.rindex(struct.pack("<d", angle))] ^= 1  # the sensor's copy follows the signal
+    (tmp_path / "changed.mcap").write_bytes(data)
+    report = ctrlctl_json("replay", tmp_path / "changed.mcap", status=1)
+    first = report["difference"]
+    assert (report["identical"], first["tick"], first["signal"]) == (False, 1234, "theta")
+    assert first["recorded"] == angle
+    assert abs(first["replayed"] - angle) == abs(numpy.spacing(angle))
 
 
 def test_a_candidate_with_the_recorded_settings_is_identical(steady):
