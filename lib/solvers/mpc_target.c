@@ -13,6 +13,9 @@
 /* The most that a steady state may move in a step, as a part of what moves it. */
 #define MAX_DRIFT 1e-6
 
+/* What rounding leaves of a zero in a fitted model. */
+#define NO_CHANGE 1e-13
+
 /* The optimality conditions, `order` square, and the diagonal that was added to them. */
 static void fill_system(const struct mpc_design *design, double *system, double *pull, int order)
 {
@@ -85,9 +88,29 @@ static bool is_steady(const struct mpc_problem *problem, const double *answer,
     return true;
 }
 
+/* A state that never changes rests anywhere, so the target would count on a value that it does not
+ * have. That matters unless the target is the origin. */
+static int refuse_constant_states(const struct mpc_problem *problem, struct error *error)
+{
+    int n = problem->states;
+    int m = problem->inputs;
+    if (!problem->tracking && !problem->offset && problem->disturbances == 0)
+        return 0;
+    for (int i = 0; i < n; i++) {
+        double change = matrix_largest(problem->b + i * m, m);
+        for (int j = 0; j < n; j++)
+            change = greater(change, fabs(problem->a[i * n + j] - (i == j)));
+        if (change < NO_CHANGE)
+            return FAIL_WITH(error, -EINVAL, "make it an offset or a disturbance",
+                             "nothing moves state %d of the model", i);
+    }
+    return 0;
+}
+
 int mpc_design_target(struct mpc_design *design, struct error *error)
 {
     const struct mpc_problem *problem = &design->problem;
+    TRY(refuse_constant_states(problem, error));
     int n = problem->states;
     int m = problem->inputs;
     int p = problem->outputs;

@@ -377,8 +377,9 @@ static void test_any_outcome_gives_an_input_within_the_limits(void **state)
 static void test_bad_problems_are_refused_with_their_cause(void **state)
 {
     (void)state;
-    const char *causes[] = {"1 to 512 steps", "not finite", "negative",       "costs nothing",
-                            "leave no room",  "at rest",    "1 to 256 states"};
+    const char *causes[] = {"1 to 512 steps",  "not finite",           "negative",
+                            "costs nothing",   "leave no room",        "at rest",
+                            "1 to 256 states", "nothing moves state 1"};
     struct mpc_problem problems[LENGTH(causes)];
     for (int i = 0; i < LENGTH(causes); i++)
         problems[i] = mass();
@@ -387,9 +388,12 @@ static void test_bad_problems_are_refused_with_their_cause(void **state)
     problems[2].q = (double[]){-1};
     problems[3].r = zeros;
     problems[4].input_low = (double[]){2};
-    problems[5].b = (double[]){1, 0};
+    problems[5].a = (double[]){2, 1, 1, 2};
+    problems[5].b = (double[]){1, 1};
     problems[5].offset = (double[]){0, 1};
     problems[6].states = 257;
+    problems[7].b = (double[]){1, 0};
+    problems[7].tracking = true;
     for (int i = 0; i < LENGTH(causes); i++) {
         struct mpc *mpc = NULL;
         struct error error;

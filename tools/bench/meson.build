@@ -40,3 +40,15 @@ mpc_cases_dep = declare_dependency(
 benchmark('recording',
   executable('bench_recording', 'recording.c', dependencies: [bench_dep, recording_dep]),
   args: files('../../config/cartpole.yaml'), depends: plugins, timeout: 300)
+
+# DAQP has no pkg-config file.
+mpc_peer = []
+daqp_prefix = get_option('daqp_prefix')
+daqp_include = ['-isystem', daqp_prefix / 'include']
+if cc.has_header('daqp/api.h', args: daqp_include)
+  mpc_peer = declare_dependency(sources: 'mpc_daqp.c', compile_args: daqp_include + ['-DHAVE_DAQP'],
+    dependencies: cc.find_library('daqpstat', dirs: daqp_prefix / 'lib'))
+endif
+benchmark('mpc',
+  executable('bench_mpc', 'mpc.c', dependencies: [bench_dep, core_dep, mpc_cases_dep, mpc_peer]),
+  timeout: 120)
