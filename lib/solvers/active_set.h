@@ -59,8 +59,6 @@ SIMD_INLINE double project(struct nearest *solver, int row)
     int count = solver->factor.count;
     double pivot = solver->gram[row * solver->width + row] -
                    factor_solve(&solver->factor, solver->column, solver->direction);
-    if (count == solver->capacity)
-        return 0;
     if (__builtin_expect(pivot > CANCELLED, true))
         return pivot;
 
@@ -75,6 +73,11 @@ SIMD_INLINE double project(struct nearest *solver, int row)
     for (int j = 0; j < stride; j++)
         pivot += solver->remainder[j] * solver->remainder[j];
     return pivot;
+}
+
+SIMD_INLINE bool can_join(const struct nearest *solver, double pivot)
+{
+    return pivot > DEPENDENT && solver->factor.count < solver->capacity;
 }
 
 /* After project(). */
@@ -170,7 +173,7 @@ SIMD_INLINE void start_from(struct nearest *solver, const struct qp_warm *warm)
             continue;
         gather(solver, row);
         double pivot = project(solver, row);
-        if (pivot > DEPENDENT)
+        if (can_join(solver, pivot))
             activate(solver, row, entry > 0 ? 1 : -1, 0, pivot);
     }
     correct_multipliers(solver, solver->offset);

@@ -6,7 +6,7 @@
 #include "lib/solvers/nearest.h"
 
 /* The default weight of a soft bound, over the least cost of moving its output by one unit. */
-#define SOFT_STIFFNESS 1e4
+#define SOFT_STIFFNESS 100
 
 #define MAX_MPC_PARAMETERS (3 * MPC_MAX_STATES + 2 * MAX_INPUTS + 1)
 

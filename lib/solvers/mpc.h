@@ -60,9 +60,10 @@ struct mpc_problem {
     const double *rate; /* the most that each input may change in one step; above zero */
     const double *output_low;
     const double *output_high;
-    bool hard_outputs;
-    /* For each output, the cost of a step beyond its bound, per squared unit. NULL or zero: ten
-     * thousand times what it costs to move that output, whatever the units. */
+    bool hard_outputs; /* over a short horizon, an unstable plant may be let fall to keep them */
+    /* For each output, the cost of a step beyond its bound, per squared unit. NULL or zero: a
+     * hundred times what it costs to move that output, whatever the units, which leaves about a
+     * hundredth of an overshoot. Much more can trade an unstable plant's balance for the bound. */
     const double *soft_weights;
 
     bool tracking;       /* whether a reference is given; without, it is zero */

@@ -17,7 +17,11 @@
 /* An answer is inaccurate if it is off by this much of the active rows' offsets and bounds. */
 #define ACCURACY 1e-7
 
-#define MAX_REFINEMENTS 4
+#define MAX_REFINEMENTS 3
+
+/* A row that was all but dependent leaves its rounding in the factor when it goes. So often may a
+ * solve start again from its active set, with a new factor. */
+#define MAX_RESTARTS 2
 
 /* After one scan, up to so many rows are tried, the worst first. One joins if this much is left of
  * its violation once those before it have joined. */
@@ -125,6 +129,19 @@ SIMD_INLINE int find_blocking(const struct nearest *solver, double side, double 
     return blocking;
 }
 
+/* After project(), when no active row blocks: whether the row is that mix of the active ones, and
+ * their bounds hold it beyond its own. This rests on the rows alone, not on the factor. */
+SIMD_INLINE bool proves_infeasible(const struct nearest *solver, int row, double side, double pivot)
+{
+    double gap = solver->offset[row] - bound_at(solver, row, side);
+    for (int i = 0; i < solver->factor.count; i++) {
+        int other = solver->active[i];
+        gap -= solver->direction[i] *
+               (solver->offset[other] - bound_at(solver, other, solver->sides[i]));
+    }
+    return pivot <= DEPENDENT && side * gap > 0;
+}
+
 /* After gather(): brings a row to its bound, dropping the rows that get in the way. */
 SIMD_INLINE enum qp_outcome enforce(struct nearest *solver, int row, double side, double violation)
 {
@@ -133,7 +150,7 @@ SIMD_INLINE enum qp_outcome enforce(struct nearest *solver, int row, double side
         if (solver->iterations >= solver->iteration_limit)
             return QP_ITERATION_LIMIT;
         double pivot = project(solver, row);
-        bool dependent = !(pivot > DEPENDENT);
+        bool dependent = !can_join(solver, pivot);
         if (dependent && multiplier == 0 && solver->status[row] == ROW_FREE &&
             violation <= waiver(solver, row)) {
             solver->status[row] = ROW_WAIVED;
@@ -143,7 +160,7 @@ SIMD_INLINE enum qp_outcome enforce(struct nearest *solver, int row, double side
         double step = violation / (dependent ? DEPENDENT : pivot);
         int blocking = find_blocking(solver, side, &step);
         if (dependent && blocking < 0)
-            return QP_INFEASIBLE;
+            return proves_infeasible(solver, row, side, pivot) ? QP_INFEASIBLE : QP_INACCURATE;
         subtract_row(solver->multipliers, side * step, solver->direction,
                      round_up(solver->factor.count, QUAD));
         multiplier += side * step;
@@ -202,8 +219,9 @@ SIMD_KERNEL static void refine(struct nearest *solver)
     drop_pulling_rows(solver);
 }
 
-/* Leaves the values up to date, whatever the outcome. */
-SIMD_INLINE enum qp_outcome iterate(struct nearest *solver)
+/* Leaves the values up to date, whatever the outcome. With `final`, rows that still stray after
+ * refinement are left for measure() to judge. */
+SIMD_INLINE enum qp_outcome iterate(struct nearest *solver, bool final)
 {
     int refinements = 0;
     for (;;) {
@@ -215,10 +233,12 @@ SIMD_INLINE enum qp_outcome iterate(struct nearest *solver)
                 update_values(solver);
                 return outcome;
             }
-        } else if (has_strayed(solver) && refinements++ < MAX_REFINEMENTS) {
+        } else if (!has_strayed(solver)) {
+            return QP_SOLVED;
+        } else if (refinements++ < MAX_REFINEMENTS) {
             refine(solver);
         } else {
-            return QP_SOLVED;
+            return final ? QP_SOLVED : QP_INACCURATE;
         }
     }
 }
@@ -281,13 +301,17 @@ SIMD_KERNEL struct qp_result nearest_solve(struct nearest *solver, const double 
     }
 
     solver->iterations = 0;
-    start_from(solver, warm);
-    struct qp_result result = {.outcome = iterate(solver)};
-    result.iterations = solver->iterations;
-    result.active = solver->held = solver->factor.count;
-    measure(solver, &result);
-    warm->count = 0;
-    if (result.outcome == QP_SOLVED || result.outcome == QP_ITERATION_LIMIT)
+    struct qp_result result = {.outcome = QP_INACCURATE};
+    for (int restarts = 0; restarts <= MAX_RESTARTS && result.outcome == QP_INACCURATE;
+         restarts++) {
+        start_from(solver, warm);
+        result.outcome = iterate(solver, restarts == MAX_RESTARTS);
+        result.active = solver->held = solver->factor.count;
         save_active_set(solver, warm);
+    }
+    result.iterations = solver->iterations;
+    measure(solver, &result);
+    if (result.outcome != QP_SOLVED && result.outcome != QP_ITERATION_LIMIT)
+        warm->count = 0;
     return result;
 }

@@ -7,6 +7,8 @@
 #define QP_MAX_ROWS 2048 /* simple bounds among them */
 
 enum qp_outcome {
+    /* Rows hold to rounding or 1e-10 of their bounds; nearly dependent ones to 1e-7 of their size.
+     */
     QP_SOLVED,
     /* The hard rows contradict one another, or would if turned by less than a microradian. */
     QP_INFEASIBLE,

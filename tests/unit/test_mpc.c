@@ -110,19 +110,24 @@ static void assert_optimal(const struct mpc_problem *problem, const struct mpc *
     }
 }
 
-static void test_closed_loops_match_their_references(void **state)
+static void read_loop(struct mpc_case *loop, const char *name)
 {
-    (void)state;
     const char *folder = getenv("CTRLD_DATA");
     if (!folder) {
         print_message("CTRLD_DATA does not name the folder of outside data\n");
         skip();
     }
+    struct error error;
+    assert_int_equal(mpc_case_read(loop, folder, name, &error), 0);
+}
+
+static void test_closed_loops_match_their_references(void **state)
+{
+    (void)state;
     const char *names[] = {"cartpole-input", "cartpole-wall", "quadrotor"};
     for (int number = 0; number < LENGTH(names); number++) {
         CLEANUP(mpc_case_close) struct mpc_case loop = {0};
-        struct error error;
-        assert_int_equal(mpc_case_read(&loop, folder, names[number], &error), 0);
+        read_loop(&loop, names[number]);
         CLEANUP(mpc_free_at_exit) struct mpc *mpc = open_mpc(&loop.problem);
         struct qp_warm warm = {0};
         for (int step = 0; step < loop.steps; step++) {
@@ -133,6 +138,56 @@ static void test_closed_loops_match_their_references(void **state)
             for (int i = 0; i < loop.problem.inputs; i++)
                 assert_near(input[i], loop.inputs[step * loop.problem.inputs + i], 1e-6);
         }
+    }
+}
+
+/* Larger starts lead through active sets that are all but dependent, which spoil a factor. */
+static void test_nearly_dependent_rows_leave_no_error_behind(void **state)
+{
+    (void)state;
+    CLEANUP(mpc_case_close) struct mpc_case loop = {0};
+    read_loop(&loop, "quadrotor");
+    int n = loop.problem.states;
+    CLEANUP(mpc_free_at_exit) struct mpc *mpc = open_mpc(&loop.problem);
+    struct qp_warm warm = {0};
+    for (int start = 0; start < loop.steps; start += 50) {
+        double x[SIZE];
+        double input[SIZE];
+        for (int i = 0; i < n; i++)
+            x[i] = 1.5 * loop.states[start * n + i];
+        for (int step = 0; step < 30; step++) {
+            struct mpc_now now = {.state = x};
+            enum qp_outcome outcome = mpc_solve(mpc, &now, &warm, input).outcome;
+            if (outcome == QP_INFEASIBLE)
+                break;
+            assert_int_equal(outcome, QP_SOLVED);
+            assert_optimal(&loop.problem, mpc, &now);
+            advance(&loop.problem, x, x, input, NULL);
+        }
+    }
+}
+
+/* A bound that cannot be kept must not cost an unstable plant its balance. */
+static void test_default_soft_bounds_give_way_before_stability_does(void **state)
+{
+    (void)state;
+    CLEANUP(mpc_case_close) struct mpc_case loop = {0};
+    read_loop(&loop, "cartpole-wall");
+    loop.problem.hard_outputs = false;
+    int n = loop.problem.states;
+    CLEANUP(mpc_free_at_exit) struct mpc *mpc = open_mpc(&loop.problem);
+    struct qp_warm warm = {0};
+    for (int start = 0; start < loop.steps; start += 150) {
+        double x[SIZE];
+        double input[SIZE];
+        for (int i = 0; i < n; i++)
+            x[i] = 1.5 * loop.states[start * n + i];
+        for (int step = 0; step < 600; step++) {
+            assert_int_equal(mpc_solve(mpc, &(struct mpc_now){.state = x}, &warm, input).outcome,
+                             QP_SOLVED);
+            advance(&loop.problem, x, x, input, NULL);
+        }
+        assert_near(matrix_largest(x, n), 0, 0.01);
     }
 }
 
@@ -406,6 +461,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_closed_loops_match_their_references),
+        cmocka_unit_test(test_nearly_dependent_rows_leave_no_error_behind),
+        cmocka_unit_test(test_default_soft_bounds_give_way_before_stability_does),
         cmocka_unit_test(test_random_problems_with_every_term_are_solved),
         cmocka_unit_test(test_the_riccati_terminal_makes_the_horizon_endless),
         cmocka_unit_test(test_a_reference_is_reached_with_no_offset),

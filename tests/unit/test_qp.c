@@ -159,6 +159,36 @@ static void test_infeasible_problems_are_named_and_spoil_nothing(void **state)
     }
 }
 
+static void test_the_units_of_rows_and_cost_do_not_matter(void **state)
+{
+    (void)state;
+    struct random random = {6};
+    for (int trial = 0; trial < 300; trial++) {
+        struct example example;
+        draw(&example, &random, trial % 2, false);
+        struct example scaled = example;
+        int n = example.n;
+        double cost = pow(10, random_uniform(&random, -8, 8));
+        for (int i = 0; i < n * n; i++)
+            scaled.h[i] *= cost;
+        for (int j = 0; j < n; j++)
+            scaled.f[j] *= cost;
+        for (int i = example.bounds; i < example.m; i++) {
+            double unit = pow(10, random_uniform(&random, -6, 6));
+            for (int j = 0; j < n; j++)
+                scaled.a[i * n + j] *= unit;
+            scaled.low[i] *= unit;
+            scaled.high[i] *= unit;
+        }
+        CLEANUP(qp_free_at_exit) struct qp *plain = open_example(&example, 0);
+        CLEANUP(qp_free_at_exit) struct qp *other = open_example(&scaled, 0);
+        assert_optimal(plain, &example, &(struct qp_warm){0});
+        assert_int_equal(solve(other, &scaled, &(struct qp_warm){0}).outcome, QP_SOLVED);
+        for (int j = 0; j < n; j++)
+            assert_near(scaled.x[j], example.x[j], 1e-6);
+    }
+}
+
 static void test_soft_rows_give_way(void **state)
 {
     (void)state;
@@ -297,6 +327,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_random_problems_meet_the_optimality_conditions),
         cmocka_unit_test(test_infeasible_problems_are_named_and_spoil_nothing),
+        cmocka_unit_test(test_the_units_of_rows_and_cost_do_not_matter),
         cmocka_unit_test(test_soft_rows_give_way),
         cmocka_unit_test(test_an_answer_depends_only_on_the_problem_and_the_warm_start),
         cmocka_unit_test(test_a_capped_solve_says_so_and_the_next_carries_on),
