@@ -60,12 +60,12 @@ struct mpc_problem {
     const double *rate; /* the most that each input may change in one step; above zero */
     const double *output_low;
     const double *output_high;
-    bool hard_outputs; /* over a short horizon, an unstable plant may be let fall to keep them */
     /* For each output, the cost of a step beyond its bound, per squared unit. NULL or zero: a
      * hundred times what it costs to move that output, whatever the units, which leaves about a
      * hundredth of an overshoot. Much more can trade an unstable plant's balance for the bound. */
     const double *soft_weights;
 
+    bool hard_outputs;   /* over a short horizon, an unstable plant may be let fall to keep them */
     bool tracking;       /* whether a reference is given; without, it is zero */
     int iteration_limit; /* zero: four for each row, and twenty more */
 };
@@ -83,7 +83,7 @@ struct mpc;
 
 /* [setup] -EINVAL, with the cause, if the problem is malformed, too large or has no steady state.
  */
-int mpc_new(const struct mpc_problem *problem, struct mpc **mpc, struct error *error);
+int mpc_new(const struct mpc_problem *problem, struct mpc **result, struct error *error);
 
 /* [setup] Accepts NULL. */
 void mpc_free(struct mpc *mpc);

@@ -107,6 +107,10 @@ void nearest_point(const struct nearest *solver, double *point)
 void nearest_multipliers(const struct nearest *solver, double *multipliers)
 {
     zero_values(multipliers, solver->rows);
-    for (int i = 0; i < solver->held; i++)
-        multipliers[solver->active[i]] = solver->multipliers[i] * solver->scale[solver->active[i]];
+    for (int i = 0; i < solver->held; i++) {
+        /* Rounding can leave one that should be zero just past it. */
+        double side = solver->sides[i];
+        int row = solver->active[i];
+        multipliers[row] = side * greater(side * solver->multipliers[i], 0) * solver->scale[row];
+    }
 }

@@ -26,7 +26,7 @@ struct qp_problem {
 struct qp;
 
 /* [setup] A starts as zero. -EINVAL, with the cause, if the problem is malformed or too large. */
-int qp_new(const struct qp_problem *problem, struct qp **qp, struct error *error);
+int qp_new(const struct qp_problem *problem, struct qp **result, struct error *error);
 
 /* [setup] Accepts NULL. */
 void qp_free(struct qp *qp);
