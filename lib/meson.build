@@ -123,3 +123,21 @@ core_dep = declare_dependency(
   link_with: core, include_directories: root_include, dependencies: core_deps)
 
 subdir('recording')
+
+# Apart from the rest, so that only ctrlctl-fit loads LAPACK.
+fitting_sources = files(
+  'fitting/dictionary.c',
+  'fitting/fit.c',
+  'fitting/logs.c',
+  'fitting/modes.c',
+  'fitting/prediction.c',
+  'fitting/regression.c',
+  'fitting/richness.c',
+  'fitting/search.c',
+  'fitting/series.c',
+  'fitting/spool.c',
+)
+fitting_deps = [recording_dep, dependency('openblas'), dependency('lapacke')]
+fitting_dep = declare_dependency(
+  link_with: static_library('fitting', fitting_sources, dependencies: fitting_deps),
+  dependencies: fitting_deps)

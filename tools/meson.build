@@ -3,6 +3,7 @@ ctrlctl_sources = files(
   'ctrlctl/command.c',
   'ctrlctl/csv_output.c',
   'ctrlctl/export.c',
+  'ctrlctl/fit.c',
   'ctrlctl/live.c',
   'ctrlctl/main.c',
   'ctrlctl/progress.c',
@@ -41,6 +42,10 @@ ctrlctl_sources += configure_file(output: 'places.h',
 
 ctrlctl = executable('ctrlctl', ctrlctl_sources,
   dependencies: [recording_dep, ipc_dep, dependency('ncursesw')], install: true)
+
+ctrlctl_fit = executable('ctrlctl-fit',
+  'ctrlctl/command.c', 'ctrlctl/report.c', 'fit/main.c', 'fit/request.c',
+  dependencies: fitting_dep, install: true)
 
 subdir('manual')
 subdir('tour')

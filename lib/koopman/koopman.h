@@ -97,6 +97,9 @@ static inline int koopman_column(const struct koopman *model, int signal, int la
 void koopman_rest(const struct koopman *model, const double *state, const double *input,
                   double *history);
 
+/* The same at the mean of the data, whose input it gives too. */
+void koopman_middle(const struct koopman *model, double *history, double *input);
+
 /* Moves the history on by one sample: `input` was applied, and `state` was then measured. */
 void koopman_push(const struct koopman *model, const double *state, const double *input,
                   double *history);

@@ -14,6 +14,15 @@ void koopman_rest(const struct koopman *model, const double *state, const double
     }
 }
 
+void koopman_middle(const struct koopman *model, double *history, double *input)
+{
+    int n = model->signals.state_count;
+    double state[MAX_STATES];
+    for (int i = 0; i < n + model->signals.input_count; i++)
+        *(i < n ? &state[i] : &input[i - n]) = model->signals.all[i].mean;
+    koopman_rest(model, state, input, history);
+}
+
 /* The history a sample later, but for its newest states. */
 static void shift(const struct koopman *model, const double *history, const double *input,
                   double *next)

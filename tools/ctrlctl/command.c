@@ -102,6 +102,11 @@ static int parse_options(struct arguments *arguments, int argc, char **argv, str
         if (index == HELP)
             return 1;
         TRY(store_option(arguments, index, error));
+        const char *value = option_at(arguments->command, index)->value;
+        while (value && strstr(value, "...") && optind < argc && argv[optind][0] != '-') {
+            optarg = argv[optind++];
+            TRY(store_option(arguments, index, error));
+        }
     }
     arguments->operands = argv + optind;
     arguments->operand_count = argc - optind;
@@ -138,6 +143,14 @@ int command_main(const struct command *command, int argc, char **argv)
         return report_failure(&arguments, result, &error);
     }
     return command->run(&arguments);
+}
+
+int command_finish(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    fprintf(stderr, "ctrlctl: cannot write the output: %m\n");
+    return EXIT_FAILED;
 }
 
 const char *option_text(const struct arguments *arguments, const char *name)

@@ -18,7 +18,7 @@ enum {
 struct command_option {
     const char *name;  /* without the dashes */
     char letter;       /* 0 for none */
-    const char *value; /* the value's name in the help; NULL for a flag */
+    const char *value; /* the value's name in the help; NULL for a flag; NAME... takes several */
     const char *help;
 };
 
@@ -46,12 +46,16 @@ struct command {
     bool live;              /* talks to the daemon */
     bool reads_rig;         /* takes --set */
     const char *repeatable; /* the name of an option that may come several times, or NULL */
+    const char *program; /* beside ctrlctl: it takes all the words, and nothing else here counts */
     struct command_option options[COMMAND_MAX_OPTIONS];
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
 /* Parses the words after the command's name and runs it. Returns the exit status. */
 int command_main(const struct command *command, int argc, char **argv);
+
+/* The exit status, once the output has been written. */
+int command_finish(int status);
 
 /* The value of one of the command's own options; NULL if it was not given. */
 const char *option_text(const struct arguments *arguments, const char *name);

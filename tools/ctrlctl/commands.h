@@ -18,8 +18,11 @@
     X(sweep) \
     X(replay) \
     X(export) \
+    X(fit) \
     X(train)
 /* clang-format on */
+
+#define FIT_SUMMARY "Fit a model to logs"
 
 #define COMMANDS(X) LIVE_COMMANDS(X) OFFLINE_COMMANDS(X)
 

@@ -1,6 +1,8 @@
 /* ctrlctl: finds the command and hands over to it. */
+#include <libgen.h>
 #include <string.h>
 
+#include "lib/base/file.h"
 #include "lib/base/macros.h"
 #include "tools/ctrlctl/command.h"
 #include "tools/ctrlctl/commands.h"
@@ -35,6 +37,16 @@ static int find_name(int argc, char **argv)
     return i;
 }
 
+static int hand_over(const char *program, char **argv)
+{
+    CLEANUP(free_at_exit) char *own = realpath("/proc/self/exe", NULL);
+    CLEANUP(free_at_exit) char *path = own ? file_resolve(dirname(own), program) : NULL;
+    if (path)
+        execv(path, argv);
+    fprintf(stderr, "ctrlctl: cannot run %s: %m; install ctrld whole\n", path ?: program);
+    return EXIT_FAILED;
+}
+
 static int dispatch(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "--version") == 0) {
@@ -55,17 +67,13 @@ static int dispatch(int argc, char **argv)
     argv[1] = name;
     for (int i = 0; commands[i]; i++)
         if (strcmp(commands[i]->name, name) == 0)
-            return command_main(commands[i], argc - 1, argv + 1);
+            return commands[i]->program ? hand_over(commands[i]->program, argv + 1)
+                                        : command_main(commands[i], argc - 1, argv + 1);
     fprintf(stderr, "ctrlctl: unknown command '%s'; 'ctrlctl --help' lists them\n", name);
     return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)
 {
-    int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "ctrlctl: cannot write the output: %m\n");
-        return EXIT_FAILED;
-    }
-    return status;
+    return command_finish(dispatch(argc, argv));
 }
