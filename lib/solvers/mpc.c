@@ -185,7 +185,8 @@ SIMD_KERNEL static bool pose(struct mpc *mpc, const struct mpc_now *now)
     return finite;
 }
 
-static struct qp_result solve(struct mpc *mpc, struct qp_warm *warm)
+/* Sets `lost` if rounding has left the iterate worthless. */
+static struct qp_result solve(struct mpc *mpc, struct qp_warm *warm, bool *lost)
 {
     struct qp_result hard = {.outcome = QP_SOLVED};
     if (mpc->hard.rows > 0) {
@@ -198,7 +199,8 @@ static struct qp_result solve(struct mpc *mpc, struct qp_warm *warm)
     struct qp_result result = nearest_solve(&mpc->soft, mpc->offset, warm);
     result.iterations += hard.iterations;
     /* Holding the input meets every hard row of this problem, so only rounding can deny it. */
-    if (result.outcome == QP_INFEASIBLE)
+    *lost = result.outcome == QP_INFEASIBLE || result.outcome == QP_INACCURATE;
+    if (*lost)
         result.outcome = QP_INACCURATE;
     else if (hard.outcome != QP_SOLVED && result.outcome != QP_INVALID)
         result.outcome = hard.outcome;
@@ -229,15 +231,16 @@ struct qp_result mpc_solve(struct mpc *mpc, const struct mpc_now *now, struct qp
                            double *input)
 {
     struct qp_result result = {.outcome = QP_INVALID, .residual = NAN};
+    bool lost = false;
     if (pose(mpc, now))
-        result = solve(mpc, warm);
+        result = solve(mpc, warm, &lost);
     else
         warm->count = 0;
     shift(mpc, warm);
 
     const double *previous = mpc->parameters + mpc->sizes.states;
     for (int i = 0; i < mpc->sizes.inputs; i++) {
-        double planned = nearest_value(mpc->solved, i);
+        double planned = lost ? mpc->offset[i] : nearest_value(mpc->solved, i);
         if (result.outcome == QP_INVALID || !isfinite(planned))
             planned = previous[i];
         planned = clamp(planned, previous[i] - mpc->rate[i], previous[i] + mpc->rate[i]);

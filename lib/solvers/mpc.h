@@ -97,9 +97,9 @@ bool mpc_has_riccati_terminal(const struct mpc *mpc);
  *
  * Whatever the outcome, `input` is finite and within the input and rate limits. If hard output
  * bounds cannot be met, the outcome is QP_INFEASIBLE, and the rest is from a second solve with them
- * soft, which steers back inside. With QP_ITERATION_LIMIT and QP_INACCURATE it is the last
- * iterate's input. With QP_INVALID it is the previous input or, if that is not finite, the nearest
- * to zero. */
+ * soft, which steers back inside. With QP_ITERATION_LIMIT it is the last iterate's input. With
+ * QP_INACCURATE it is from that second solve or, failing that, the optimal feedback clamped. With
+ * QP_INVALID it is the previous input or, if that is not finite, the nearest to zero. */
 struct qp_result mpc_solve(struct mpc *mpc, const struct mpc_now *now, struct qp_warm *warm,
                            double *input);
 

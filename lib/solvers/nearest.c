@@ -260,7 +260,10 @@ SIMD_INLINE void measure(const struct nearest *solver, struct qp_result *result)
         residual = greater(residual, miss * solver->unit[row]);
         softened = greater(softened, slack * solver->unit[row]);
     }
-    if (result->outcome == QP_SOLVED && !(error <= ACCURACY * size && isfinite(solver->rounding)))
+    /* A solve that was cut short may have left its active rows off their bounds. */
+    error = result->outcome == QP_SOLVED ? error : solver->rounding;
+    if (result->outcome != QP_INFEASIBLE &&
+        !(error <= ACCURACY * size && isfinite(solver->rounding)))
         result->outcome = QP_INACCURATE;
 
 #pragma omp simd reduction(max : residual)

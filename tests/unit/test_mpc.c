@@ -370,10 +370,12 @@ static void test_an_unstable_model_stays_accurate_over_a_long_horizon(void **sta
     }
 
     /* Past saving, no plan can be represented: it says so, and pushes the right way. */
-    x = 2.5;
-    assert_int_equal(mpc_solve(mpc, &(struct mpc_now){.state = &x}, &warm, plan).outcome,
-                     QP_INACCURATE);
-    assert_near(plan[0], -1, 1e-3);
+    for (int i = 1; i <= 10; i++) {
+        x = 2 + 0.1 * i;
+        assert_int_equal(mpc_solve(mpc, &(struct mpc_now){.state = &x}, &warm, plan).outcome,
+                         QP_INACCURATE);
+        assert_near(plan[0], -1, 0);
+    }
 }
 
 static void test_it_recovers_from_a_start_outside_a_bound(void **state)
