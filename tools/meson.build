@@ -9,6 +9,8 @@ ctrlctl_sources = files(
   'ctrlctl/progress.c',
   'ctrlctl/reload.c',
   'ctrlctl/replay.c',
+  'ctrlctl/plot.c',
+  'ctrlctl/plot_signals.c',
   'ctrlctl/report.c',
   'ctrlctl/sim.c',
   'ctrlctl/sim_output.c',

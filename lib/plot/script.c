@@ -18,9 +18,11 @@ static const struct format {
     const char *unit;
     const char *options;
 } formats[] = {
-    {".png", "pngcairo", 2, "", "font 'sans,9' fontscale 2 linewidth 2 pointscale 2"},
+    {".png", "pngcairo", 2, "",
+     "font 'sans,9' fontscale 2 linewidth 2 dashlength 2.5 pointscale 2"},
     {".svg", "svg", 1, "", "font 'sans-serif,12'"},
-    {".pdf", "pdfcairo", 1.0 / 96, "in", "font 'sans,9' fontscale 0.75 linewidth 1.5"},
+    {".pdf", "pdfcairo", 1.0 / 96, "in",
+     "font 'sans,9' fontscale 0.75 linewidth 1.5 dashlength 2.5"},
 };
 
 static int find_format(const char *path, struct error *error)
@@ -152,6 +154,13 @@ int script_run(struct script *script, struct error *error)
     return output_commit(&output, error);
 }
 
+/* Pairs that gnuplot would pass into an SVG as markup, or take for a character's code. */
+static bool needs_parting(const char *text)
+{
+    return strncmp(text, "&#", 2) == 0 || strncmp(text, "]>", 2) == 0 ||
+           strncmp(text, "\\U", 2) == 0;
+}
+
 /* gnuplot looks for quotes, backquotes and macros before it reads octal escapes. */
 void script_text(struct script *script, const char *text)
 {
@@ -164,6 +173,8 @@ void script_text(struct script *script, const char *text)
             byte < ' ' || byte == 0x7f ? ' '
             : byte > 0x7f && !valid    ? '?'
                                        : byte);
+        if (needs_parting(text + i))
+            SAY(script, "\\342\\201\\240"); /* U+2060, which has no width */
     }
     fputc('"', script->stream);
 }

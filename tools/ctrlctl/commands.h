@@ -19,6 +19,7 @@
     X(replay) \
     X(export) \
     X(fit) \
+    X(plot) \
     X(train)
 /* clang-format on */
 

@@ -54,12 +54,15 @@ class Tour:
         self.shown: list[Loop] = []
         self.next_row = 0.0
 
+    def command(self, line: str) -> list[str]:
+        return [str(self.build / "tools" / "ctrlctl"), *shlex.split(line), "--socket",
+                str(self.socket)]
+
     def ctrlctl(self, line: str, show: bool = True) -> str:
         if show:
             print(f"   $ ctrlctl {line}")
-        command = [str(self.build / "tools" / "ctrlctl"), *shlex.split(line)]
-        result = subprocess.run([*command, "--socket", str(self.socket)], cwd=self.folder,
-                                capture_output=True, text=True, timeout=30)
+        result = subprocess.run(self.command(line), cwd=self.folder, capture_output=True, text=True,
+                                timeout=30)
         if result.returncode != 0:
             raise Failure(result.stderr.strip())
         return result.stdout
@@ -144,6 +147,24 @@ class Tour:
                     lambda _, cart: cart["mode"] == "fallback" and balanced(cart, 0)
                     and "crashed" in (cart["cause"] or ""), 8, 0.5)
 
+    def perform(self) -> None:
+        """Steps 2 to 5, with the cart's every tick kept."""
+        with open(self.folder / "cart.csv", "wb") as table:
+            watch = subprocess.Popen(self.command("--loop cartpole watch --csv"), stdout=table)
+        try:
+            self.swing_up()
+            self.swap()
+            self.be_reckless()
+            self.crash()
+        finally:
+            watch.terminate()
+            watch.wait()
+
+    def plot(self) -> None:
+        print("\n6. Plot what the cart did")
+        self.ctrlctl("plot cart.csv --rig cartpole.yaml -o demo.png")
+        print(f"   ok: the plot is {shutil.copy(self.folder / 'demo.png', self.build)}")
+
     def run(self) -> None:
         self.train()
         print("\n2. Run two rigs at 1 kHz, each under the DOB and the safety filter.\n"
@@ -155,10 +176,7 @@ class Tour:
                                       stderr=log)
         try:
             self.wait_for(daemon)
-            self.swing_up()
-            self.swap()
-            self.be_reckless()
-            self.crash()
+            self.perform()
             print()
             for loop in self.look():
                 print(f"{loop['name']}: {loop['ticks']} ticks, {loop['missed']} missed, "
@@ -168,6 +186,7 @@ class Tour:
             status = daemon.wait()
         if status != 0:
             raise Failure(f"the daemon ended with status {status}")
+        self.plot()
 
 
 def main() -> int:
