@@ -36,6 +36,7 @@ unit_tests = {
   'safetensors': [],
   'table': [recording_dep],
   'tick': [trial_dep],
+  'trace': [],
   'tube': [trial_dep],
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define SAMPLE_WIDTH 22
+#define LETTER_WIDTH 6.5 /* on average, in lower case */
 
 /* Writes the label and the start of the sample's command; false if there is to be no entry. */
 static bool begin(struct legend *legend, const char *label, const char *shape, double half_height)
@@ -20,7 +21,7 @@ static bool begin(struct legend *legend, const char *label, const char *shape, d
     SAY(script, "set %s from screen %f,%f to screen %f,%f ", shape, at.x / script->width,
         1 - (at.y + half_height) / script->height, (at.x + SAMPLE_WIDTH) / script->width,
         1 - (at.y - half_height) / script->height);
-    legend->next.x += SAMPLE_WIDTH + 14 + strlen(label) * CHARACTER_WIDTH;
+    legend->next.x += SAMPLE_WIDTH + 14 + strlen(label) * LETTER_WIDTH;
     return true;
 }
 

@@ -76,7 +76,8 @@ static void keep(struct path *path, struct stroke exact)
 
 static double finest_cell(struct range range)
 {
-    return exp2(floor(log2((range.high - range.low) / FINEST_GRID)));
+    double span = fmax(range.high - range.low, fmax(1e-11 * fabs(range.low), 1e-290));
+    return exp2(floor(log2(span / FINEST_GRID)));
 }
 
 /* Doubles the side on which the grid is the finer. */
@@ -86,10 +87,10 @@ static void coarsen(struct path *path)
     struct point finest = {finest_cell(path->x), finest_cell(path->y)};
     if (cell->x < finest.x || cell->y < finest.y)
         *cell = (struct point){fmax(cell->x, finest.x), fmax(cell->y, finest.y)};
-    else if (finest.y == 0 || cell->x / finest.x < cell->y / finest.y)
-        cell->x = fmax(2 * cell->x, 0x1p-1000);
+    else if (cell->x / finest.x < cell->y / finest.y)
+        cell->x *= 2;
     else
-        cell->y = fmax(2 * cell->y, 0x1p-1000);
+        cell->y *= 2;
     int count = path->count;
     path->count = 0;
     memset(path->table, 0, sizeof path->table);

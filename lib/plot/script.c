@@ -169,10 +169,9 @@ void script_text(struct script *script, const char *text)
     fputc('"', script->stream);
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = text[i];
-        SAY(script, "\\%03o",
-            byte < ' ' || byte == 0x7f ? ' '
-            : byte > 0x7f && !valid    ? '?'
-                                       : byte);
+        if (byte > 0x7f && !valid)
+            byte = '?';
+        SAY(script, "\\%03o", byte < ' ' || byte == 0x7f ? ' ' : byte);
         if (needs_parting(text + i))
             SAY(script, "\\342\\201\\240"); /* U+2060, which has no width */
     }

@@ -128,14 +128,14 @@ def test_odd_numbers(tmp_path, values):
 
 
 def test_text_stays_text(tmp_path):
-    name = "`touch a` 'b' \"c\" @d \\n \\U+41 x_1^{2} <&> %s µ"
+    name = "`touch a` 'b' @d \\n \\U+41 x_1^{2} <&> %s µ"
     folder = tmp_path / "`touch e`'\n\""
     folder.mkdir()
-    (folder / "in.csv").write_text('t,"%s"\n0,1\n1,2\n' % name.replace('"', '""'))
+    (folder / "in.csv").write_text(f"t,{name}\n0,1\n1,2\n")
     for words in ([], ["--path", f"t,{name}"], ["--heat", f"t,{name},{name}"]):
         ctrlctl("plot", folder / "in.csv", *words, "-o", folder / "|out.svg",
-                "--title", "one\n!touch f\n&#x]]>", cwd=tmp_path)
-        assert {name, "one !touch f &#x]]>"} <= set(Picture(folder / "|out.svg").texts)
+                "--title", 'one"\n!touch f\n&#x]]>', cwd=tmp_path)
+        assert {name, 'one" !touch f &#x]]>'} <= set(Picture(folder / "|out.svg").texts)
     assert list(tmp_path.iterdir()) == [folder] and len(list(folder.iterdir())) == 2
 
 
