@@ -24,6 +24,7 @@ core_sources = files(
   'formats/csv.c',
   'formats/junit.c',
   'formats/safetensors.c',
+  'koopman/equations.c',
   'koopman/koopman.c',
   'koopman/step.c',
   'koopman/store.c',

@@ -5,7 +5,7 @@ plugin_sources = {
   'lqr': files('controllers/lqr/lqr.c'),
   'pid': files('controllers/pid/pid.c'),
   'qpolicy': files('controllers/qpolicy/qpolicy.c'),
-  'sim': files('plants/sim/settings.c', 'plants/sim/sim.c'),
+  'sim': files('plants/sim/sampled.c', 'plants/sim/settings.c', 'plants/sim/sim.c'),
 }
 
 plugins = []

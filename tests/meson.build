@@ -24,6 +24,7 @@ unit_tests = {
   'expression': [],
   'filter': [trial_dep],
   'grid': [],
+  'koopman': [],
   'mpc': [mpc_cases_dep],
   'pid': [],
   'planes': [],

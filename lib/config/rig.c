@@ -5,13 +5,14 @@
 
 #include "lib/config/fields.h"
 #include "lib/config/yaml.h"
+#include "lib/koopman/equations.h"
 #include "lib/math/matrix.h"
 #include "lib/model/dynamics.h"
 
 #define MAX_STEPS_PER_TICK 10000
 #define STEP_SHARE 0.2 /* of the fastest time constant, for the default step of integration */
 
-/* Replaces `model: PATH` with that file's contents. */
+/* Replaces `model: PATH` with that file's contents, or for an artefact with `fitted: PATH`. */
 static int include_model(struct node *document, struct error *error)
 {
     const struct node *model = node_get(document, "model");
@@ -19,6 +20,13 @@ static int include_model(struct node *document, struct error *error)
         return 0;
     CLEANUP(free_at_exit) char *path = NULL;
     CLEANUP(node_free_at_exit) struct node *included = NULL;
+    const char *extension = strrchr(model->text, '.');
+    if (extension && strcasecmp(extension, ".safetensors") == 0) {
+        if (!(included = node_new(NODE_MAP, &model->origin, NULL)))
+            return FAIL_MEMORY(error);
+        TRY(node_put(included, "fitted", node_copy(model), error));
+        return node_put(document, model->key, TAKE(included), error);
+    }
     TRY(field_path(model, &path, error));
     if (yaml_read_file(path, &included, error) < 0)
         return node_blame(model, error);
@@ -123,6 +131,7 @@ static int read_changed(struct node *given, const char *const *sets, int set_cou
     for (int i = 0; i < set_count; i++)
         TRY(apply_set(document, sets[i], label, error));
     TRY(check_added_parameters(document, declared, error));
+    TRY(equations_from_fitted(document, error));
     return rig_read(TAKE(document), rig, error);
 }
 

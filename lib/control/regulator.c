@@ -64,6 +64,8 @@ int regulator_hold(struct regulator *regulator, struct dynamics *dynamics, uint6
                    uint64_t ignored, const struct node *where, struct error *error)
 {
     const struct model *model = dynamics->model;
+    if (model->sampled)
+        return REFUSE(error, where, SAMPLED_REMEDY, "an LQR " SAMPLED_CAUSE);
     CLEANUP(arena_close) struct arena arena = arena_new(model->state_count + model->input_count);
     if (!arena.next)
         return FAIL_MEMORY(error);

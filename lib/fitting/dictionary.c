@@ -38,12 +38,18 @@ static double half_range(const struct koopman_signal *signal)
     return (signal->high - signal->low) / 2;
 }
 
-/* A signal from -1 to 1 over the data. It stops at twice that, so that no power of it runs away. */
+/* A signal scaled to at most 1 over the data, about zero if that is well within it. It stops at 2,
+ * so that no power of it runs away. */
 static struct coordinate level(const struct koopman_signal *signal, int lag)
 {
     struct coordinate result;
-    snprintf(result.text, TEXT_SIZE, "clamp((%.60s%+.9g)*%.3g, -2, 2)", delayed(signal, lag).text,
-             -(signal->low + signal->high) / 2, 1 / half_range(signal));
+    if (signal->low < -half_range(signal) / 2 && signal->high > half_range(signal) / 2)
+        snprintf(result.text, TEXT_SIZE, "clamp(%.60s*%.3g, -2, 2)", delayed(signal, lag).text,
+                 1 / greater(-signal->low, signal->high));
+    else
+        snprintf(result.text, TEXT_SIZE, "clamp((%.60s%+.9g)*%.3g, -2, 2)",
+                 delayed(signal, lag).text, -(signal->low + signal->high) / 2,
+                 1 / half_range(signal));
     return result;
 }
 

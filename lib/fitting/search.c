@@ -11,11 +11,13 @@
 
 /* A relative error that is as good as none: a larger model gains nothing below it. */
 #define GOOD_ENOUGH 1e-3
+/* The same for a model that is not linear, which has to do without the QP solver. */
+#define GOOD_ENOUGH_RELIFTED 6e-3
 
 /* Prices, as shares of the error that a larger model has to save. */
 #define PRICE_OF_HISTORY 0.1 /* a model with none serves as a rig's equations */
 #define PRICE_OF_DOUBLING 0.01
-#define PRICE_OF_RELIFTING 0.1 /* a linear model gets the QP solver */
+#define PRICE_OF_RELIFTING 0.1
 #define PRICE_OF_TERM 0.004
 #define PRICE_OF_SCARCITY 8 /* for as many columns as samples */
 #define PRICE_OF_RIDGE 0.02
@@ -99,16 +101,18 @@ int search_hold_out(const struct regression *regression, const struct subset *su
 static double score_of(const struct design *design, const struct errors *errors, int states,
                        double scarcity)
 {
+    double terms = (double)json_array_size(design->terms);
+    bool relifted = terms > 0 && !design->lifted;
     double score = 0;
     for (int i = 0; i < states; i++) {
         double naive = prediction_naive_rmse(errors, i);
         double ratio = naive > 0 ? prediction_rmse(errors, i) / naive : 1;
-        score += log(lesser(ratio, 1e100) + GOOD_ENOUGH) / states;
+        score +=
+            log(lesser(ratio, 1e100) + (relifted ? GOOD_ENOUGH_RELIFTED : GOOD_ENOUGH)) / states;
     }
-    double terms = (double)json_array_size(design->terms);
     return score + PRICE_OF_HISTORY * (design->delays > 1) +
            PRICE_OF_DOUBLING * log2(design->delays) + PRICE_OF_TERM * terms +
-           PRICE_OF_RELIFTING * (terms > 0 && !design->lifted) + PRICE_OF_SCARCITY * scarcity +
+           PRICE_OF_RELIFTING * relifted + PRICE_OF_SCARCITY * scarcity +
            PRICE_OF_RIDGE * (design->ridge > 0);
 }
 
@@ -269,7 +273,7 @@ int search_run(struct series *series, const struct wishes *wishes, int steps, st
         if (result < 0 && (result != -ERANGE || delays == most))
             return result == -ERANGE ? -EINVAL : result;
         if (delays == most ||
-            (best->terms && best->score <= log(GOOD_ENOUGH) + PRICE_OF_HISTORY * 2))
+            (best->terms && best->score <= log(GOOD_ENOUGH) + 2 * PRICE_OF_HISTORY))
             break;
     }
     if (wishes->form != FORM_AUTOMATIC)

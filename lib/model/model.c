@@ -127,12 +127,14 @@ int model_read(const struct node *node, struct model **result, struct error *err
 {
     TRY(field_expect(node, NODE_MAP, error));
     TRY(field_keys(node,
-                   "parameters states inputs disturbances sensors define dynamics delay integrator",
+                   "parameters states inputs disturbances sensors define dynamics delay integrator "
+                   "fitted sampled",
                    error));
     CLEANUP(model_free_at_exit) struct model *model = calloc(1, sizeof *model);
     if (!model || !(model->graph = graph_new()) || !(model->terms = json_object()))
         return FAIL_MEMORY(error);
     TRY(signals_read(model, node, error));
+    TRY(field_flag(node_get(node, "sampled"), &model->sampled, error));
 
     struct names names = names_of(model, model->graph);
     TRY(read_definitions(&names, node_get(node, "define"), error));

@@ -74,6 +74,7 @@ struct model {
     struct signal *parameters;
     struct signal *sensors; /* one for each state, of the same name, unless `has_sensors` */
     bool has_sensors;
+    bool sampled; /* a fitted model with no equations: its dynamics are zero, and mean nothing */
 
     struct signal *signals;    /* all of the above, by kind */
     int first[KIND_COUNT + 1]; /* where each kind starts, there and in a tape's slots */
@@ -91,6 +92,12 @@ struct model {
     double step;               /* s: the longest step of integration */
     char hash[HASH_TEXT_SIZE]; /* of the nominal dynamics; layout and comments do not change it */
 };
+
+/* For a part of a rig that refuses a sampled model. */
+#define SAMPLED_CAUSE                                                                              \
+    "needs equations, and this fitted model is sampled: it has delays, or a mode that alternates"
+#define SAMPLED_REMEDY                                                                             \
+    "use the koopman or pid controller alone, or log the speeds too and fit with --delays 1"
 
 /* All [setup], unless tagged. */
 

@@ -8,6 +8,7 @@ static void destroy(void *instance)
     if (!sim)
         return;
     dynamics_free(sim->dynamics);
+    koopman_free(sim->sampled);
     formula_close(&sim->disturbances);
     free(sim->pipeline);
     free(sim);
@@ -75,7 +76,10 @@ static void advance(struct sim *sim, int64_t tick)
     for (; sim->tick < tick; sim->tick++) {
         actuate(sim, input);
         disturb(sim, input);
-        dynamics_step(sim->dynamics, sim->state, input, sim->period);
+        if (sim->sampled)
+            sim_step_sampled(sim, input);
+        else
+            dynamics_step(sim->dynamics, sim->state, input, sim->period);
     }
 }
 
@@ -121,6 +125,8 @@ static int create(const struct ctrld_host *public, void **instance)
     if (!sim)
         return FAIL_MEMORY(&host->error);
     TRY(sim_configure(sim, host));
+    if (sim->model->sampled)
+        TRY(sim_load_sampled(sim, host->rig, &host->error));
     host->kick = kick;
     host->change = change;
     *instance = TAKE(sim);

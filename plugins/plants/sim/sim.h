@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/random.h"
+#include "lib/koopman/koopman.h"
 #include "lib/model/dynamics.h"
 #include "lib/model/formula.h"
 #include "lib/plugin/host.h"
@@ -16,6 +17,7 @@ struct sim {
     const struct model *model;
     double period;
     struct dynamics *dynamics;
+    struct koopman *sampled; /* in their place, if the model is sampled */
     double parameters[MAX_PARAMETERS];
     const struct node *expressions[MAX_DISTURBANCES]; /* NULL for one that is zero or switches */
     struct formula disturbances;
@@ -29,6 +31,7 @@ struct sim {
     struct random switching_random;
     int64_t tick;
     double state[MAX_STATES];
+    double history[KOOPMAN_MAX_HISTORY];
     double sign[MAX_DISTURBANCES];
     double written[MAX_INPUTS];
     double actuator[MAX_INPUTS]; /* after the delay and the lag */
@@ -41,3 +44,9 @@ int sim_change(struct sim *sim, const struct node *block, struct error *error);
 
 /* [setup] Reads the plant's block into a zeroed `sim`. */
 int sim_configure(struct sim *sim, struct host *host);
+
+/* [setup] Loads the rig's sampled model, at rest at the initial state. */
+int sim_load_sampled(struct sim *sim, const struct rig *rig, struct error *error);
+
+/* [rt] */
+void sim_step_sampled(struct sim *sim, const double *input);
