@@ -12,6 +12,7 @@ struct certifier_thread {
     atomic_uint answered;
     struct certify_request request;
     const struct certificate *certificate;
+    int64_t time; /* from the request to the answer; 0 once the tick has taken it */
 
     /* The tick's. */
     int priority; /* to return to after yielding; 0 if it never yields */
@@ -30,6 +31,7 @@ static void *run(void *argument)
         if (thread->ending)
             return NULL;
         thread->certificate = certify(thread->certifier, &thread->request);
+        thread->time = clock_now() - thread->began;
     }
 }
 
@@ -70,10 +72,24 @@ void certifier_thread_ask(struct certifier_thread *thread, const struct certify_
     futex_post(&thread->asked, thread->asked + 1);
 }
 
+bool certifier_thread_is_slow(const struct certifier_thread *thread, int64_t now)
+{
+    return thread->asked != thread->answered && now >= thread->began + YIELD_AFTER;
+}
+
+int64_t certifier_thread_take_time(struct certifier_thread *thread)
+{
+    if (thread->asked != thread->answered)
+        return 0;
+    int64_t time = thread->time;
+    thread->time = 0;
+    return time;
+}
+
 void certifier_thread_review(struct certifier_thread *thread, int64_t now)
 {
-    if (!thread->priority || thread->yielded || thread->asked == thread->answered || !thread->id ||
-        now < thread->began + YIELD_AFTER)
+    if (!thread->priority || thread->yielded || !thread->id ||
+        !certifier_thread_is_slow(thread, now))
         return;
     realtime_set_priority(thread->id, YIELDED_CERTIFIER_PRIORITY);
     thread->yielded = true;

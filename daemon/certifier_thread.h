@@ -18,6 +18,12 @@ void certifier_thread_free(struct certifier_thread *thread);
  * gate finds its answer late: so a certifier that cannot keep up still sleeps between searches. */
 void certifier_thread_ask(struct certifier_thread *thread, const struct certify_request *request);
 
+/* [rt] Whether a search is under way that should give way to other loops. */
+bool certifier_thread_is_slow(const struct certifier_thread *thread, int64_t now);
+
+/* [rt] How long the last search took, in ns: once, and otherwise 0. */
+int64_t certifier_thread_take_time(struct certifier_thread *thread);
+
 /* [rt] Once a tick. On a core that is shared, makes a long search give way to the other loops. */
 void certifier_thread_review(struct certifier_thread *thread, int64_t now);
 

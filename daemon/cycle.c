@@ -11,12 +11,6 @@
 #define SPACING_SHARE 0.5
 #define REST_SHARE 0.1
 
-struct moment {
-    int64_t target; /* when the thread was to wake */
-    int64_t woke;
-    int64_t done;
-};
-
 static int64_t share(const struct cycle *cycle, double periods)
 {
     return (int64_t)(periods * cycle->period);
@@ -25,6 +19,26 @@ static int64_t share(const struct cycle *cycle, double periods)
 static int64_t later(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+static int64_t ended(const struct tick_report *report, enum stage stage)
+{
+    return report->marks[stage + 1];
+}
+
+static int64_t time_of(const struct tick_report *report, enum stage stage)
+{
+    return ended(report, stage) - report->marks[stage];
+}
+
+static int64_t time_to_output(const struct tick_report *report)
+{
+    return ended(report, STAGE_WRITE) - ended(report, STAGE_WAKEUP);
+}
+
+static void mark(struct cycle *cycle, enum stage stage)
+{
+    cycle->report.marks[stage + 1] = clock_now();
 }
 
 void cycle_sample(struct cycle *cycle)
@@ -49,7 +63,17 @@ static void control(struct cycle *cycle, int64_t woke, struct controller_result 
 {
     const struct controller_call *call = cycle->output.call_controller ? &cycle->output.call : NULL;
     hosted_step(cycle->controller, call, woke + share(cycle, WORKER_SHARE), result);
+    const struct worker *worker = cycle->controller->worker;
+    cycle->report.round_trip = worker ? worker->round_trip : 0;
     cycle->tallies.late_answers += call && result->status == CONTROLLER_SILENT;
+}
+
+static void hold(struct cycle *cycle)
+{
+    struct tick_report *report = &cycle->report;
+    report->marks[STAGE_HOLD + 1] =
+        spin_hold(&cycle->tallies.spin, report->marks[STAGE_WAKEUP], ended(report, STAGE_WAKEUP),
+                  ended(report, STAGE_ACT));
 }
 
 static void actuate(struct cycle *cycle)
@@ -61,6 +85,8 @@ static void actuate(struct cycle *cycle)
 static void follow_up(struct cycle *cycle)
 {
     unsigned events = cycle->output.events;
+    if (cycle->certifier)
+        cycle->report.certificate = certifier_thread_take_time(cycle->certifier);
     if (cycle->output.certify)
         certifier_thread_ask(cycle->certifier, &cycle->output.request);
     if (events & EVENT_CONTROLLER_FAILED)
@@ -74,17 +100,16 @@ static uint32_t narrow(int64_t count)
     return count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
 }
 
-static void publish(struct cycle *cycle, const struct moment *moment, int64_t missed)
+static void publish(struct cycle *cycle)
 {
     const struct tick_state *state = cycle->state;
-    duration_add(&cycle->tallies.latency, moment->woke - moment->target);
-    duration_add(&cycle->tallies.compute, moment->done - moment->woke);
+    const struct tick_report *report = &cycle->report;
     struct ctrld_sample head = {
         .tick = state->tick,
-        .time_ns = moment->woke,
-        .missed = narrow(missed),
-        .latency_ns = narrow(cycle->tallies.latency.last),
-        .compute_ns = narrow(cycle->tallies.compute.last),
+        .time_ns = ended(report, STAGE_WAKEUP),
+        .missed = narrow(report->missed),
+        .latency_ns = narrow(time_of(report, STAGE_WAKEUP)),
+        .compute_ns = narrow(time_to_output(report)),
         .mode = state->mode,
         .guarantee = state->guarantee,
         .overridden = state->override,
@@ -95,34 +120,74 @@ static void publish(struct cycle *cycle, const struct moment *moment, int64_t mi
     snapshot_publish(cycle->board, cycle->chain, state, &cycle->tallies);
 }
 
-static void run_tick(struct cycle *cycle, struct moment *moment)
+static void account(struct cycle *cycle)
+{
+    struct tick_report *report = &cycle->report;
+    struct timings *timings = &cycle->timings;
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage != STAGE_HOLD || report->spins)
+            durations_add(&timings->stages[stage], time_of(report, stage));
+    durations_add(&timings->compute, time_to_output(report));
+    if (report->round_trip)
+        durations_add(&timings->worker, report->round_trip);
+    if (report->certificate)
+        durations_add(&timings->certificate, report->certificate);
+
+    report->tick = cycle->input.tick;
+    report->overridden = cycle->state->override;
+    report->swapped = cycle->input.swap != SWAP_NONE;
+    report->faulted = cycle->output.events & EVENT_FAULT;
+    if (cycle->tracer)
+        cycle->tracer->trace(report);
+}
+
+static void run_tick(struct cycle *cycle)
 {
     struct controller_result result;
-    int64_t missed = cycle->input.tick - cycle->state->tick - 1;
+    int64_t woke = ended(&cycle->report, STAGE_WAKEUP);
+    cycle->report.missed = cycle->input.tick - cycle->state->tick - 1;
 
     cycle_sample(cycle);
+    mark(cycle, STAGE_READ);
     intake_begin(cycle);
-    observe(cycle, moment->woke);
-    control(cycle, moment->woke, &result);
+    observe(cycle, woke);
+    mark(cycle, STAGE_OBSERVE);
+    control(cycle, woke, &result);
+    mark(cycle, STAGE_CONTROLLER);
     tick_act(cycle->chain, cycle->state, &result, &cycle->output);
+    mark(cycle, STAGE_ACT);
+    hold(cycle);
     actuate(cycle);
+    mark(cycle, STAGE_WRITE);
     follow_up(cycle);
-    moment->done = clock_now();
-    publish(cycle, moment, missed);
+    publish(cycle);
     intake_end(cycle);
+    mark(cycle, STAGE_PUBLISH);
+    account(cycle);
     tick_input_next(&cycle->input);
+}
+
+/* Whether a late worker or a long search wants the time that spinning would take. */
+static bool core_is_wanted(const struct cycle *cycle, int64_t now)
+{
+    const struct worker *worker = cycle->controller->worker;
+    return (worker && worker->busy) ||
+           (cycle->certifier && certifier_thread_is_slow(cycle->certifier, now));
 }
 
 /* Each deadline is reckoned from the origin, so no error adds up. The tick that runs is the last
  * one due, and one that follows a late one waits a little: there is never a burst. */
-static void await_tick(struct cycle *cycle, struct moment *moment)
+static void await_tick(struct cycle *cycle)
 {
+    struct tick_report *report = &cycle->report;
     int64_t deadline = cycle->origin + share(cycle, (double)cycle->input.tick);
-    moment->target = later(deadline, later(moment->woke + share(cycle, SPACING_SHARE),
-                                           moment->done + share(cycle, REST_SHARE)));
-    clock_sleep_until(moment->target);
-    moment->woke = clock_now();
-    int64_t due = (int64_t)((double)(moment->woke - cycle->origin) / cycle->period);
+    int64_t spaced = ended(report, STAGE_WAKEUP) + share(cycle, SPACING_SHARE);
+    int64_t rested = ended(report, STAGE_PUBLISH) + share(cycle, REST_SHARE);
+    int64_t target = later(deadline, later(spaced, rested));
+    int64_t woke = spin_await(&cycle->tallies.spin, target, rested, core_is_wanted(cycle, rested));
+    report->marks[STAGE_WAKEUP] = target;
+    report->marks[STAGE_WAKEUP + 1] = woke;
+    int64_t due = (int64_t)((double)(woke - cycle->origin) / cycle->period);
     cycle->input.tick = later(cycle->input.tick, due);
 }
 
@@ -130,17 +195,20 @@ void *cycle_run(void *argument)
 {
     struct cycle *cycle = argument;
     struct mailbox *mailbox = cycle->mailbox;
-    struct moment moment = {.woke = INT64_MIN, .done = INT64_MIN};
+    if (cycle->tracer)
+        cycle->tracer->prepare_thread();
     prctl(PR_SET_TIMERSLACK, 1); /* matters only without SCHED_FIFO */
     cycle->thread_id = gettid();
     pthread_setname_np(pthread_self(), "ctrld-tick");
     cycle->origin = clock_now();
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        cycle->report.marks[stage + 1] = cycle->origin - share(cycle, 1);
 
     for (bool stopped = false; !stopped;) {
-        await_tick(cycle, &moment);
+        await_tick(cycle);
         if (mailbox->ending)
             break;
-        run_tick(cycle, &moment);
+        run_tick(cycle);
         stopped = mailbox->closing && tick_has_stopped(cycle->chain, cycle->state);
     }
     hosted_abandon(cycle->controller);

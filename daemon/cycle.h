@@ -6,8 +6,10 @@
 #include "daemon/hosted.h"
 #include "daemon/notices.h"
 #include "daemon/orders.h"
+#include "daemon/tracer.h"
 #include "ipc/setpoint_ring.h"
 #include "ipc/state_ring.h"
+#include "lib/base/durations.h"
 #include "lib/plugin/plant.h"
 
 struct intake {
@@ -20,6 +22,14 @@ struct intake {
     bool entry_held;    /* it could not join the last tick's setpoints */
     int release_waited; /* ticks */
     int64_t next_complaint;
+};
+
+/* The tick adds to them, and any thread may read them. */
+struct timings {
+    struct durations stages[STAGE_COUNT];
+    struct durations compute; /* from the start until the input is written */
+    struct durations worker;
+    struct durations certificate;
 };
 
 /* Once the thread runs, all of this is its own, but for what the three last pointers lead to. */
@@ -36,8 +46,11 @@ struct cycle {
     double truth[MAX_STATES];
     struct intake intake;
     struct tallies tallies;
-    int64_t origin; /* the deadline of tick 0, with the plant's corrections so far */
-    double period;  /* ns */
+    struct timings timings;
+    struct tick_report report;
+    const struct tracer *tracer; /* may be NULL */
+    int64_t origin;              /* the deadline of tick 0, with the plant's corrections so far */
+    double period;               /* ns */
     atomic_int thread_id;
 
     struct mailbox *mailbox;

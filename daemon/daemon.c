@@ -133,6 +133,9 @@ static int prepare(struct daemon *daemon, const struct options *options, struct 
     CLEANUP(roster_close) struct roster roster = {0};
     TRY(listener_inherit(&daemon->listener, error));
     TRY(roster_read(options, &roster, error));
+    realtime_share_heap();
+    if (tracer_load(&daemon->tracer, error) < 0)
+        log_line(LOG_WARNING, NULL, "cannot be traced: %s", error->cause);
     for (int i = 0; i < roster.count; i++)
         TRY(add_loop(daemon, roster.paths[i], options, error));
     struct error unlocked;
@@ -160,8 +163,11 @@ static int serve(struct daemon *daemon, const struct options *options, struct er
         return FAIL(error, -EIO, "cannot set up the event loop: %s", strerror(-result));
     for (int i = 0; i < daemon->loop_count; i++)
         TRY(loop_open(daemon->loops[i], error));
-    for (int i = 0; i < daemon->loop_count; i++)
-        TRY(loop_start(daemon->loops[i], error));
+    for (int i = 0; i < daemon->loop_count; i++) {
+        if (daemon->loops[i]->placement.priority && daemon->wakefulness < 0)
+            daemon->wakefulness = realtime_keep_awake();
+        TRY(loop_start(daemon->loops[i], i, daemon->tracer, error));
+    }
     log_event(LOG_INFO, NULL, "ready", NO_TICK, "listening at %.108s",
               daemon->listener.address.sun_path);
     manager_start(daemon);
@@ -179,6 +185,7 @@ static bool end(struct daemon *daemon)
     for (int i = 0; i < daemon->loop_count; i++)
         ended &= loop_end(daemon->loops[i]);
     listener_close(&daemon->listener);
+    close_at_exit(&daemon->wakefulness);
     if (!ended || !background_finish(clock_now() + 2 * SECOND))
         return false;
     for (int i = 0; i < daemon->loop_count; i++)
@@ -190,7 +197,7 @@ static bool end(struct daemon *daemon)
 
 int daemon_run(const struct options *options, struct error *error)
 {
-    struct daemon daemon = {.options = options, .listener.socket = -1};
+    struct daemon daemon = {.options = options, .listener.socket = -1, .wakefulness = -1};
     log_open();
     ending_prepare();
     int result = serve(&daemon, options, error);

@@ -16,8 +16,10 @@ struct daemon {
     struct loop *loops[MAX_LOOPS];
     int loop_count;
     struct manager manager;
-    int reloads;              /* under way */
-    int64_t closing_deadline; /* 0 until a signal asks it to end */
+    const struct tracer *tracer; /* NULL if it could not be loaded */
+    int wakefulness;             /* keeps the cores out of deep sleep; or -1 */
+    int reloads;                 /* under way */
+    int64_t closing_deadline;    /* 0 until a signal asks it to end */
 };
 
 /* Runs until a signal ends it. No device is touched until every rig has proved good. */

@@ -159,9 +159,18 @@ int loop_open(struct loop *loop, struct error *error)
     return 0;
 }
 
-int loop_start(struct loop *loop, struct error *error)
+int loop_start(struct loop *loop, int index, const struct tracer *tracer, struct error *error)
 {
     struct cycle *cycle = &loop->cycle;
+    const struct rig *rig = loop->rig;
+    cycle->tracer = tracer;
+    cycle->report.loop = index;
+    cycle->report.spins = rig->realtime.spin && !loop->placement.shared;
+    if (cycle->report.spins)
+        cycle->tallies.spin = spin_make(cycle->period, rig->realtime.spin_budget);
+    else if (rig->realtime.spin)
+        log_line(LOG_WARNING, rig->name,
+                 "it will not spin, since it has no core to itself; give it one in realtime.cpu");
     if (loop->chain->filter)
         TRY(certifier_thread_new(loop->chain->filter, &loop->placement, &cycle->certifier, error));
     TRY(realtime_start(&loop->placement, RANK_TICK, cycle_run, cycle, &loop->thread, error));

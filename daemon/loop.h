@@ -49,8 +49,8 @@ int loop_load(struct loop *loop, struct error *error);
 /* Opens the plant, and arms a simulated one. */
 int loop_open(struct loop *loop, struct error *error);
 
-/* Starts its threads. */
-int loop_start(struct loop *loop, struct error *error);
+/* Starts the threads of the daemon's `index`th loop. `tracer` may be NULL. */
+int loop_start(struct loop *loop, int index, const struct tracer *tracer, struct error *error);
 
 /* Takes both: from now on they are the loop's controller. Retires the one before. */
 void loop_adopt(struct loop *loop, struct hosted *controller, struct recipe *recipe);

@@ -24,12 +24,20 @@ daemon_sources = files(
   'roster.c',
   'setpoints.c',
   'snapshot.c',
+  'spin.c',
   'status.c',
   'swap.c',
+  'tracer.c',
   'worker.c',
   'worker_calls.c',
   'worker_main.c',
 )
 
+# It lies among the plugins, under a name that none of them can have.
+tracer = shared_module('lttng.tracer', 'tracepoints.c', name_prefix: '',
+  include_directories: root_include, dependencies: dependency('lttng-ust', version: '>= 2.13'),
+  install: true, install_dir: plugin_dir)
+
 ctrld = executable('ctrld', daemon_sources,
+  c_args: '-DCTRLD_PLUGINS_FROM_BINDIR="@0@"'.format(plugins_from_bindir),
   dependencies: [core_dep, ipc_dep, threads_dep, dependency('libsystemd')], install: true)

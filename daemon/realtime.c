@@ -1,5 +1,6 @@
 #include "daemon/realtime.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
 #include <string.h>
@@ -36,9 +37,20 @@ static bool has_headroom(void)
     return room != MAP_FAILED && munmap(room, HEADROOM) == 0;
 }
 
+void realtime_share_heap(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+}
+
+int realtime_keep_awake(void)
+{
+    CLEANUP(close_at_exit) int fd = open("/dev/cpu_dma_latency", O_WRONLY | O_CLOEXEC);
+    int32_t latency = 0;
+    return fd >= 0 && write(fd, &latency, sizeof latency) == sizeof latency ? take_fd(&fd) : -1;
+}
+
 int realtime_lock_memory(struct error *error)
 {
-    mallopt(M_ARENA_MAX, 1); /* each further arena would count 64 MiB as locked */
     raise_to_hard_limit(RLIMIT_MEMLOCK);
     if (mlockall(MCL_CURRENT | MCL_FUTURE) == 0 && has_headroom() && locked_kilobytes() > 0)
         return 0;

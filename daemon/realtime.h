@@ -35,6 +35,13 @@ static inline int placement_priority(const struct placement *placement, enum ran
     return placement->priority ? placement->priority - (int)rank : 0;
 }
 
+/* [setup] Before any thread starts. A heap for each would count 64 MiB as locked. */
+void realtime_share_heap(void);
+
+/* [setup] Keeps every core out of deep sleep while the returned descriptor is open; -1 if that is
+ * not allowed. */
+int realtime_keep_awake(void);
+
 /* [setup] Locks this process's memory, present and future, or none of it. */
 int realtime_lock_memory(struct error *error);
 

@@ -20,7 +20,10 @@ static int serve_status(struct loop *loop, struct client *client, json_t *reques
         if ((!loop || loop == daemon->loops[i]) &&
             json_array_append_new(loops, status_describe(daemon->loops[i])) < 0)
             return FAIL_MEMORY(error);
-    client_reply(client, json_pack("{s:O}", "loops", loops), -1);
+    client_reply(client,
+                 json_pack("{s:O, s:i, s:b, s:b}", "loops", loops, "pid", getpid(), "traceable",
+                           daemon->tracer != NULL, "cpu_dma_latency", daemon->wakefulness >= 0),
+                 -1);
     return 0;
 }
 

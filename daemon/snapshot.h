@@ -3,28 +3,12 @@
 
 #include <stdatomic.h>
 
+#include "daemon/spin.h"
 #include "lib/chain/tick.h"
-
-/* A duration that each tick has, in ns. */
-struct duration {
-    int64_t last;
-    int64_t worst;
-    int64_t total;
-};
-
-/* [rt] */
-static inline void duration_add(struct duration *duration, int64_t time)
-{
-    duration->last = time;
-    duration->total += time;
-    if (time > duration->worst)
-        duration->worst = time;
-}
 
 /* What the shell counts, beside the tick's own state. */
 struct tallies {
-    struct duration latency;
-    struct duration compute;
+    struct spin spin;
     int64_t late_answers;      /* calls that a worker did not answer within their tick */
     int64_t expired_setpoints; /* times that a stream ran out */
     int64_t refused_setpoints; /* entries of a lease's ring */

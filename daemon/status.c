@@ -18,12 +18,34 @@ static struct cause first_cause(const struct snapshot *snapshot)
     return snapshot->refusal.reason == REASON_FAULT_LATCHED ? (struct cause){0} : snapshot->refusal;
 }
 
-/* In microseconds. */
-static json_t *describe_duration(const struct duration *duration, int64_t ticks)
+static void add_stage(json_t *stages, const char *name, const struct durations *durations)
 {
-    return json_pack("{s:f, s:f, s:f}", "last", (double)duration->last / 1e3, "mean",
-                     ticks ? (double)duration->total / (double)ticks / 1e3 : 0.0, "worst",
-                     (double)duration->worst / 1e3);
+    if (durations_count(durations) > 0)
+        json_object_set_new(stages, name, durations_describe(durations));
+}
+
+static json_t *describe_spin(const struct loop *loop, const struct snapshot *snapshot)
+{
+    const struct spin *spin = &snapshot->tallies.spin;
+    double time = (double)(snapshot->ticks + snapshot->missed + 1) * loop->cycle.period;
+    if (!spin->income)
+        return NULL;
+    return json_pack("{s:f, s:f, s:f}", "margin_us", (double)spin->margin / 1e3, "hold_us",
+                     (double)spin->hold / 1e3, "cpu_share", (double)spin->spent / time);
+}
+
+static json_t *describe_timings(const struct loop *loop, const struct snapshot *snapshot)
+{
+    const struct timings *timings = &loop->cycle.timings;
+    json_t *stages = json_object();
+    for (int stage = STAGE_READ; stage < STAGE_COUNT; stage++)
+        add_stage(stages, stage_name(stage), &timings->stages[stage]);
+    add_stage(stages, "worker", &timings->worker);
+    add_stage(stages, "certificate", &timings->certificate);
+    return json_pack("{s:o, s:o, s:o, s:o?}", "latency_us",
+                     durations_describe(&timings->stages[STAGE_WAKEUP]), "compute_us",
+                     durations_describe(&timings->compute), "stages_us", stages, "spin",
+                     describe_spin(loop, snapshot));
 }
 
 /* {DOTTED_KEY: text}, under the names that `tune` takes. */
@@ -61,13 +83,10 @@ static json_t *describe_counts(const struct snapshot *snapshot)
 {
     const struct tallies *tallies = &snapshot->tallies;
     return json_pack(
-        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "ticks", (json_int_t)snapshot->ticks,
-        "missed", (json_int_t)snapshot->missed, "late", (json_int_t)tallies->late_answers,
-        "overrides", (json_int_t)snapshot->overrides, "violations",
-        (json_int_t)snapshot->violations, "expired", (json_int_t)tallies->expired_setpoints,
-        "refused", (json_int_t)tallies->refused_setpoints, "latency_us",
-        describe_duration(&tallies->latency, snapshot->ticks), "compute_us",
-        describe_duration(&tallies->compute, snapshot->ticks));
+        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "ticks", (json_int_t)snapshot->ticks, "missed",
+        (json_int_t)snapshot->missed, "late", (json_int_t)tallies->late_answers, "overrides",
+        (json_int_t)snapshot->overrides, "violations", (json_int_t)snapshot->violations, "expired",
+        (json_int_t)tallies->expired_setpoints, "refused", (json_int_t)tallies->refused_setpoints);
 }
 
 static json_t *describe_signals(const struct model *model, const struct snapshot *snapshot)
@@ -95,5 +114,6 @@ json_t *status_describe(const struct loop *loop)
     json_object_update_new(status, describe_signals(rig->model, &snapshot));
     json_object_update_new(status, describe_rights(loop));
     json_object_update_new(status, describe_counts(&snapshot));
+    json_object_update_new(status, describe_timings(loop, &snapshot));
     return status;
 }

@@ -28,6 +28,7 @@ struct worker {
     unsigned asked;
     bool busy;
     int64_t called;
+    int64_t round_trip; /* of the call that the last worker_step() saw answered, or 0 */
     int present_priority;
 };
 

@@ -49,6 +49,7 @@ void worker_step(struct worker *worker, const struct controller_call *call, int6
                  struct controller_result *result)
 {
     result->status = CONTROLLER_SILENT;
+    worker->round_trip = 0;
     if (call && !worker->lost) {
         set_priority(worker, worker->priority);
         worker->busy = true;
@@ -57,6 +58,7 @@ void worker_step(struct worker *worker, const struct controller_call *call, int6
     }
     if (worker->busy && await_answer(worker, call ? deadline : 0)) {
         worker->busy = false;
+        worker->round_trip = clock_now() - worker->called;
         *result = worker->page->result;
         if (result->status != CONTROLLER_DONE)
             result->status = CONTROLLER_ERROR;

@@ -114,6 +114,7 @@ int worker_main(void)
 {
     if (!tie_to_daemon())
         return EXIT_FAILURE;
+    realtime_share_heap();
     prctl(PR_SET_NAME, WORKER_NAME);
     setrlimit(RLIMIT_RTTIME, &(struct rlimit){REALTIME_LIMIT_US, REALTIME_LIMIT_US});
     close_range(WORKER_FD_BRIEF, WORKER_FD_END - 1, CLOSE_RANGE_CLOEXEC);

@@ -2,6 +2,7 @@ plugin_header_dep = declare_dependency(
   include_directories: include_directories('../plugins/include'))
 
 core_sources = files(
+  'base/durations.c',
   'base/error.c',
   'base/file.c',
   'base/suggest.c',

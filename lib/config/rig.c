@@ -215,7 +215,11 @@ static int read_realtime(struct rig *rig, struct error *error)
     rig->realtime.cpu = -1;
     rig->realtime.priority = 80;
     rig->realtime.required = true;
-    TRY(field_keys(block, "cpu priority required", error));
+    rig->realtime.spin_budget = 0.5;
+    TRY(field_keys(block, "cpu priority required spin spin_budget", error));
+    TRY(field_flag(node_get(block, "spin"), &rig->realtime.spin, error));
+    TRY(field_number(NULL, node_get(block, "spin_budget"), 0.01, 0.8, &rig->realtime.spin_budget,
+                     error));
     TRY(field_whole(node_get(block, "cpu"), 0, CPU_SETSIZE - 1, &rig->realtime.cpu, error));
     TRY(field_whole(node_get(block, "priority"), 3, 98, &rig->realtime.priority, error));
     return field_flag(node_get(block, "required"), &rig->realtime.required, error);

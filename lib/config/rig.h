@@ -28,6 +28,8 @@ struct rig {
         int cpu;       /* -1 to let the daemon choose */
         int priority;  /* the tick's, under SCHED_FIFO; the certifier and the worker are below it */
         bool required; /* a hardware plant is refused without real-time rights */
+        bool spin;
+        double spin_budget; /* the share of the time that it may take */
     } realtime;
 };
 

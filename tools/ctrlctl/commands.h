@@ -8,12 +8,14 @@
 #define LIVE_COMMANDS(X) \
     X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) \
     X(reload) \
+    X(trace) \
     X(watch) \
     X(top)
 
 #define OFFLINE_COMMANDS(X) \
     X(new) \
     X(check) \
+    X(doctor) \
     X(sim) \
     X(sweep) \
     X(replay) \

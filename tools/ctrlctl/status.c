@@ -1,4 +1,6 @@
 /* ctrlctl status. It prints whatever members the daemon sends, so the two cannot drift apart. */
+#include <string.h>
+
 #include "tools/ctrlctl/commands.h"
 #include "tools/ctrlctl/live.h"
 
@@ -46,6 +48,20 @@ static void print_and_remove(json_t *loop, const char *key, const char *before, 
     json_object_del(loop, key);
 }
 
+/* A row for each member. */
+static void print_rows(const char *title, json_t *object)
+{
+    const char *key;
+    json_t *member;
+    printf("  %s\n", title);
+    json_object_foreach(object, key, member)
+    {
+        printf("    %-12s ", key);
+        print_value(member, 0);
+        putchar('\n');
+    }
+}
+
 static void print_loop(json_t *loop)
 {
     print_and_remove(loop, "name", "", ":");
@@ -63,6 +79,10 @@ static void print_loop(json_t *loop)
     {
         if (json_is_null(member))
             continue;
+        if (strcmp(key, "stages_us") == 0) {
+            print_rows(key, member);
+            continue;
+        }
         printf("  %-12s ", key);
         print_value(member, 0);
         putchar('\n');

@@ -1,0 +1,82 @@
+#include "daemon/spin.h"
+
+#include "daemon/clock.h"
+
+/* Each span rises by a step when it proves too short, and otherwise falls by the step over this
+ * number: so it settles where one tick in so many exceeds it. */
+#define MARGIN_ODDS 1000
+#define HOLD_ODDS 250
+
+/* Steps, as divisors. The hold's own drift is jitter, so it moves gently. */
+#define MARGIN_STEP 8
+#define HOLD_STEP 32
+#define LEAST_STEP 250
+
+#define FIRST_MARGIN 100000
+#define FIRST_HOLD 10000
+#define LONGEST_MARGIN MILLISECOND
+#define LONGEST_HOLD 100000
+#define HOLD_SHARE 0.5 /* of the budget, at most */
+#define SAVED_TICKS 8  /* whose income the credit can hold */
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+struct spin spin_make(double period, double budget)
+{
+    struct spin spin = {
+        .income = (int64_t)(budget * period),
+        .longest_margin = least(LONGEST_MARGIN, (int64_t)period),
+        .longest_hold = least(LONGEST_HOLD, (int64_t)(HOLD_SHARE * budget * period)),
+    };
+    spin.margin = least(FIRST_MARGIN, spin.income);
+    spin.hold = least(FIRST_HOLD, spin.longest_hold);
+    return spin;
+}
+
+/* A time that no allowed span would have covered teaches nothing. */
+static void adapt(int64_t *span, int64_t needed, int64_t longest, int divisor, int odds)
+{
+    int64_t step = LEAST_STEP + *span / divisor;
+    if (needed <= *span)
+        *span -= least(*span, 1 + step / odds);
+    else if (needed <= longest)
+        *span = least(*span + step, longest);
+}
+
+static int64_t spin_until(struct spin *spin, int64_t from, int64_t until)
+{
+    int64_t now = from;
+    while (now < until)
+        now = clock_now();
+    int64_t cost = from < until ? until - from : 0;
+    spin->credit -= cost;
+    spin->spent += cost;
+    return now;
+}
+
+int64_t spin_await(struct spin *spin, int64_t deadline, int64_t earliest, bool resting)
+{
+    spin->resting = resting || !spin->income;
+    if (spin->resting) {
+        clock_sleep_until(deadline);
+        return clock_now();
+    }
+    spin->credit = least(spin->credit + spin->income, SAVED_TICKS * spin->income);
+    int64_t spare = spin->credit - least(spin->credit, spin->hold);
+    int64_t alarm = deadline - least(least(spin->margin, spare), deadline - earliest);
+    clock_sleep_until(alarm);
+    int64_t woke = clock_now();
+    adapt(&spin->margin, woke - alarm, spin->longest_margin, MARGIN_STEP, MARGIN_ODDS);
+    return spin_until(spin, woke, deadline);
+}
+
+int64_t spin_hold(struct spin *spin, int64_t deadline, int64_t began, int64_t now)
+{
+    if (spin->resting)
+        return now;
+    adapt(&spin->hold, now - began, spin->longest_hold, HOLD_STEP, HOLD_ODDS);
+    return spin_until(spin, now, least(deadline + spin->hold, now + spin->credit));
+}
