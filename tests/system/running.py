@@ -148,7 +148,8 @@ def pairs(values):
 class Daemon:
     """`prefix` is a command that ends by executing the daemon, such as setpriv."""
 
-    def __init__(self, path, log, rigs, sets=(), options=(), prefix=(), environment=None):
+    def __init__(self, path, log, rigs, sets=(), options=(), prefix=(), environment=None,
+                 lifetime=LIFETIME):
         self.path = path
         self.log_path = log
         self.connection = None
@@ -160,7 +161,7 @@ class Daemon:
             self.process = subprocess.Popen(
                 [str(word) for word in command], stderr=stream, cwd=log.parent,
                 env={**os.environ, **(environment or {})},
-                preexec_fn=lambda: signal.alarm(LIFETIME))
+                preexec_fn=lambda: signal.alarm(lifetime))
         self.pid = self.process.pid
 
     def wait_until_ready(self):
