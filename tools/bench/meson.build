@@ -23,8 +23,9 @@ benchmark('loop', executable('bench_loop', 'loop.c', dependencies: [bench_dep, c
   args: files('../../config/cartpole.yaml'), depends: plugins, timeout: 120)
 
 benchmark('latency',
-  executable('bench_latency', 'latency.c', 'subject.c', dependencies: [bench_dep, ipc_dep]),
-  args: [ctrld, ctrlctl, files('../../config/cartpole.yaml')], depends: plugins, timeout: 300)
+  executable('bench_latency', 'latency.c', 'latency_jitter.c', 'latency_tracing.c', 'subject.c',
+    '../ctrlctl/lttng.c', dependencies: [bench_dep, core_dep, ipc_dep]),
+  args: [ctrld, ctrlctl, tracer, files('../../config/cartpole.yaml')], depends: plugins, timeout: 300)
 
 if system_python.found()
   benchmark('python', system_python, args: [files('python_reader.py'), ctrld, files('wide.yaml')],

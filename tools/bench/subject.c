@@ -9,6 +9,7 @@
 
 #include "lib/base/macros.h"
 
+#define MOST_WORDS 16
 #define LIFETIME 200 /* s: these programs run under SCHED_FIFO */
 
 pid_t subject_spawn(const char *const *words, int output)
@@ -33,14 +34,19 @@ bool subject_wait(pid_t pid)
     return waitpid(pid, &status, 0) == pid && status == 0;
 }
 
-void subject_start(struct subject *subject, const char *ctrld, const char *rig, const char *set)
+void subject_start(struct subject *subject, const char *ctrld, const char *rig,
+                   const char *const *sets)
 {
     *subject = (struct subject){.folder = "/tmp/ctrld-XXXXXX"};
     if (!mkdtemp(subject->folder))
         err(1, "cannot make a folder");
     snprintf(subject->socket, sizeof subject->socket, "%s/socket", subject->folder);
-    subject->pid = subject_spawn(
-        (const char *[]){ctrld, "--socket", subject->socket, "--set", set, rig, NULL}, -1);
+    const char *words[MOST_WORDS] = {ctrld, rig, "--socket", subject->socket};
+    for (int i = 4; *sets && i + 2 < MOST_WORDS; i += 2) {
+        words[i] = "--set";
+        words[i + 1] = *sets++;
+    }
+    subject->pid = subject_spawn(words, -1);
     do {
         if (waitpid(subject->pid, NULL, WNOHANG) != 0)
             errx(1, "%s did not start on %s", ctrld, rig);
@@ -59,6 +65,20 @@ void subject_end(struct subject *subject)
     if (!subject_wait(subject->pid))
         errx(1, "the daemon did not end cleanly");
     rmdir(subject->folder);
+}
+
+void subject_follow(const struct subject *subject, struct ctrld_sample *samples, int count)
+{
+    double values[CTRLD_MAX_COLUMNS];
+    ctrld_read_newest(subject->client, samples, values);
+    for (int i = 0; i < count;) {
+        int result = ctrld_read(subject->client, &samples[i], values);
+        if (result < 0)
+            errx(1, "%s", ctrld_error(subject->client));
+        if (result == 0)
+            usleep(10000);
+        i += result;
+    }
 }
 
 const char *subject_ask(const struct subject *subject, const char *request)

@@ -19,9 +19,15 @@ pid_t subject_spawn(const char *const *words, int output);
 /* Waits for a program, and returns whether it succeeded. */
 bool subject_wait(pid_t pid);
 
-/* Runs `ctrld` on a rig with one `--set`, and waits until it answers. */
-void subject_start(struct subject *subject, const char *ctrld, const char *rig, const char *set);
+/* Runs `ctrld` on a rig with a `--set` for each of `sets`, up to NULL, and waits until it answers.
+ */
+void subject_start(struct subject *subject, const char *ctrld, const char *rig,
+                   const char *const *sets);
 void subject_end(struct subject *subject);
+
+/* Waits for the next `count` samples. It reads seldom, to disturb the loop no more than
+ * cyclictest's own reader does. */
+void subject_follow(const struct subject *subject, struct ctrld_sample *samples, int count);
 
 /* Sends a request that must succeed. */
 const char *subject_ask(const struct subject *subject, const char *request);
