@@ -66,6 +66,7 @@ static void control(struct cycle *cycle, int64_t woke, struct controller_result 
     const struct worker *worker = cycle->controller->worker;
     cycle->report.round_trip = worker ? worker->round_trip : 0;
     cycle->tallies.late_answers += call && result->status == CONTROLLER_SILENT;
+    solves_add(&cycle->tallies.solves, result);
 }
 
 static void hold(struct cycle *cycle)

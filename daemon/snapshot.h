@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "daemon/spin.h"
+#include "lib/chain/solves.h"
 #include "lib/chain/tick.h"
 
 /* What the shell counts, beside the tick's own state. */
@@ -12,6 +13,7 @@ struct tallies {
     int64_t late_answers;      /* calls that a worker did not answer within their tick */
     int64_t expired_setpoints; /* times that a stream ran out */
     int64_t refused_setpoints; /* entries of a lease's ring */
+    struct solves solves;
 };
 
 struct snapshot {

@@ -115,5 +115,6 @@ json_t *status_describe(const struct loop *loop)
     json_object_update_new(status, describe_rights(loop));
     json_object_update_new(status, describe_counts(&snapshot));
     json_object_update_new(status, describe_timings(loop, &snapshot));
+    solves_report(&snapshot.tallies.solves, status);
     return status;
 }

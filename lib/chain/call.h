@@ -16,6 +16,9 @@ struct controller_call {
     double setpoint[MAX_STATES];
     double applied[MAX_INPUTS];
     double compensation[MAX_INPUTS];
+    double disturbance[MAX_INPUTS];
+    double mean_applied[MAX_INPUTS];
+    double mean_request[MAX_INPUTS];
 };
 
 enum controller_status {
@@ -28,6 +31,7 @@ enum controller_status {
 struct controller_result {
     enum controller_status status;
     double input[MAX_INPUTS];
+    int32_t solve; /* an enum ctrld_solve, for reports alone */
 };
 
 struct controller_timing {

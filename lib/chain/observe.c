@@ -9,6 +9,11 @@ static void advance_clock(const struct tick *tick, int64_t now)
     int64_t missed = now - state->tick - 1;
     for (int64_t back = 1; back <= missed && back <= HISTORY_TICKS; back++)
         copy_values(state->history.inputs + history_row(now - back, m), state->applied, m);
+    for (int i = 0; i < m; i++) {
+        double ticks = (double)(missed + 1);
+        state->controller.applied_sum[i] += ticks * state->applied[i];
+        state->controller.request_sum[i] += ticks * (state->applied[i] + state->dob.estimate[i]);
+    }
     state->missed += missed;
     state->ticks++;
     state->tick = now;
@@ -116,6 +121,24 @@ void tick_situation(const struct chain *chain, const struct tick_state *state,
     copy_values(call->setpoint, state->setpoint, n);
     copy_values(call->applied, state->applied, m);
     copy_values(call->compensation, state->compensation, m);
+    for (int i = 0; i < m; i++) {
+        call->disturbance[i] = state->dob.estimate[i];
+        call->mean_applied[i] = state->applied[i];
+        call->mean_request[i] = state->applied[i] + state->dob.estimate[i];
+    }
+}
+
+static void take_means(const struct tick *tick, bool first, struct controller_call *call)
+{
+    struct tick_state *state = tick->state;
+    int m = tick->chain->model->input_count;
+    double ticks = (double)(state->tick - state->controller.last);
+    for (int i = 0; !first && i < m; i++) {
+        call->mean_applied[i] = state->controller.applied_sum[i] / ticks;
+        call->mean_request[i] = state->controller.request_sum[i] / ticks;
+    }
+    zero_values(state->controller.applied_sum, m);
+    zero_values(state->controller.request_sum, m);
 }
 
 static void call_controller(const struct tick *tick)
@@ -133,6 +156,7 @@ static void call_controller(const struct tick *tick)
     call->flags = first ? CTRLD_FIRST : state->controller.flags;
     for (int i = 0; first && i < tick->chain->model->input_count; i++)
         call->compensation[i] = state->dob.estimate[i] - state->excited[i];
+    take_means(tick, first, call);
     tick->output->call_controller = true;
     state->controller.flags = 0;
     state->controller.last = state->tick;

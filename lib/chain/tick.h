@@ -131,9 +131,11 @@ struct tick_state {
     struct {
         struct controller_timing timing;
         int64_t due;
-        int64_t last;   /* when it was last called */
-        int unanswered; /* ticks for which a call has been out */
-        uint32_t flags; /* for the next call */
+        int64_t last;                   /* when it was last called */
+        int unanswered;                 /* ticks for which a call has been out */
+        uint32_t flags;                 /* for the next call */
+        double applied_sum[MAX_INPUTS]; /* over the ticks since it was last called */
+        double request_sum[MAX_INPUTS]; /* the same, with the DOB's estimate added */
     } controller;
 
     struct excitation excitation; /* off once it is over, or the plant is no longer driven */

@@ -92,6 +92,7 @@ void controller_run(const struct controller *controller, void *memory,
         memset(memory, 0, controller->memory_size);
     for (int i = 0; i < controller->host.public.input_count; i++)
         result->input[i] = NAN;
+    result->solve = CTRLD_SOLVE_NONE;
     struct ctrld_step step = {
         .tick = call->tick,
         .time = call->time,
@@ -102,6 +103,10 @@ void controller_run(const struct controller *controller, void *memory,
         .setpoint = call->setpoint,
         .applied = call->applied,
         .compensation = call->compensation,
+        .disturbance = call->disturbance,
+        .mean_applied = call->mean_applied,
+        .mean_request = call->mean_request,
+        .solve = &result->solve,
     };
     int status = controller->plugin.entry->controller->step(controller->instance, memory, &step,
                                                             result->input);

@@ -91,6 +91,7 @@ static void run_controller(struct simulation *simulation, struct controller_resu
         result->status = CONTROLLER_ERROR;
     if (simulation->failure == FAILURE_NAN)
         result->input[0] = NAN;
+    solves_add(&simulation->solves, result);
 }
 
 static void judge(struct simulation *simulation)

@@ -2,6 +2,7 @@
  * controller always answers within its tick, and each certificate comes just when it is due. */
 #pragma once
 
+#include "lib/chain/solves.h"
 #include "lib/chain/tick.h"
 #include "lib/plugin/controller.h"
 #include "lib/plugin/plant.h"
@@ -43,6 +44,7 @@ struct simulation {
     int64_t violations;     /* ticks at which the true state broke a constraint */
     struct cause violation; /* the first of them */
     enum guarantee weakest;
+    struct solves solves;
 };
 
 /* [setup] Builds the plant and the controller of `rig`, around a chain that was built from it or

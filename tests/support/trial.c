@@ -213,7 +213,7 @@ void trial_step(struct trial *trial, const struct controller_result *given)
 
     double before[MAX_INPUTS];
     int64_t ticks = trial->input.tick - state->acted;
-    struct controller_result result = {CONTROLLER_SILENT, {0}};
+    struct controller_result result = {.status = CONTROLLER_SILENT, .input = {0}};
     copy_values(before, state->applied, chain->model->input_count);
     tick_observe(chain, state, &trial->input, &trial->output);
     if (trial->output.call_controller && !given)

@@ -118,8 +118,9 @@ static inline void recorded_step(struct recorded *run, const struct controller_r
 static inline void recorded_run(struct recorded *run, int ticks)
 {
     for (int i = 0; i < ticks; i++)
-        recorded_step(run, &(struct controller_result){
-                               CONTROLLER_DONE, {1 - 4 * run->plant[0] - 3 * run->plant[1]}});
+        recorded_step(
+            run, &(struct controller_result){.status = CONTROLLER_DONE,
+                                             .input = {1 - 4 * run->plant[0] - 3 * run->plant[1]}});
 }
 
 /* The caller frees it. */

@@ -6,8 +6,8 @@
 #define CARTPOLE "config/cartpole.yaml"
 #define UNFILTERED "safety.filter=off"
 
-static const struct controller_result silence = {CONTROLLER_SILENT, {0}};
-static const struct controller_result push = {CONTROLLER_DONE, {1}};
+static const struct controller_result silence = {.status = CONTROLLER_SILENT, .input = {0}};
+static const struct controller_result push = {.status = CONTROLLER_DONE, .input = {1}};
 
 struct fixture {
     struct subject subject;
@@ -47,10 +47,10 @@ static void a_failed_controller_hands_over_in_the_same_tick(void **unused)
         struct controller_result result;
         enum reason reason;
     } failures[] = {
-        {{CONTROLLER_ERROR, {0}}, REASON_CONTROLLER_ERROR},
-        {{CONTROLLER_CRASHED, {0}}, REASON_CONTROLLER_CRASHED},
-        {{CONTROLLER_DONE, {NAN}}, REASON_CONTROLLER_NOT_FINITE},
-        {{CONTROLLER_DONE, {-INFINITY}}, REASON_CONTROLLER_NOT_FINITE},
+        {{.status = CONTROLLER_ERROR, .input = {0}}, REASON_CONTROLLER_ERROR},
+        {{.status = CONTROLLER_CRASHED, .input = {0}}, REASON_CONTROLLER_CRASHED},
+        {{.status = CONTROLLER_DONE, .input = {NAN}}, REASON_CONTROLLER_NOT_FINITE},
+        {{.status = CONTROLLER_DONE, .input = {-INFINITY}}, REASON_CONTROLLER_NOT_FINITE},
     };
     for (int i = 0; i < LENGTH(failures); i++) {
         FIXTURE(loop, UNFILTERED);
@@ -91,7 +91,7 @@ static void with_no_fallback_a_fault_latches_its_first_cause(void **unused)
     (void)unused;
     FIXTURE(loop, UNFILTERED, "fallback=off", "model.inputs.force.stop=-0.25");
     run(&loop, 10, &push);
-    run(&loop, 1, &(struct controller_result){CONTROLLER_ERROR, {0}});
+    run(&loop, 1, &(struct controller_result){.status = CONTROLLER_ERROR, .input = {0}});
     assert_near(loop.state->applied[0], -0.25, 0);
     command(&loop, COMMAND_STOP);
     command(&loop, COMMAND_DISARM);

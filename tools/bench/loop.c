@@ -24,7 +24,7 @@ static void timed_step(struct simulation *simulation, struct state_ring *ring, d
     struct tick_input *input = &simulation->input;
     struct tick_output *output = &simulation->output;
     struct ctrld_measurement sample = {input->sensors, simulation->truth, 0};
-    struct controller_result result = {CONTROLLER_SILENT, {0}};
+    struct controller_result result = {.status = CONTROLLER_SILENT, .input = {0}};
     input->reading = plant->calls->read(plant->instance, input->tick, &sample);
 
     int64_t begun = bench_now();

@@ -27,13 +27,15 @@ static json_t *summarise(const struct simulation *simulation)
         violation = json_sprintf(
             "at %g s, '%s'", (double)simulation->violation.tick / rig->rate,
             constraint_name(simulation->chain->constraints.node, simulation->violation.index));
-    return json_pack("{s:s, s:I, s:s, s:o?, s:s, s:o?, s:I, s:o?, s:f, s:o}", "name", rig->name,
-                     "ticks", (json_int_t)state->ticks, "mode", mode_name(state->mode), "cause",
-                     cause, "guarantee", guarantee_name(simulation->weakest), "alarm",
-                     describe_cause(rig, state->alarm), "violations",
-                     (json_int_t)simulation->violations, "first_violation", violation,
-                     "override_share", simulation_override_share(simulation), "final",
-                     model_describe(rig->model, KIND_STATE, simulation->truth));
+    json_t *summary = json_pack(
+        "{s:s, s:I, s:s, s:o?, s:s, s:o?, s:I, s:o?, s:f, s:o}", "name", rig->name, "ticks",
+        (json_int_t)state->ticks, "mode", mode_name(state->mode), "cause", cause, "guarantee",
+        guarantee_name(simulation->weakest), "alarm", describe_cause(rig, state->alarm),
+        "violations", (json_int_t)simulation->violations, "first_violation", violation,
+        "override_share", simulation_override_share(simulation), "final",
+        model_describe(rig->model, KIND_STATE, simulation->truth));
+    solves_report(&simulation->solves, summary);
+    return summary;
 }
 
 int verdict_open(const struct arguments *arguments, struct output *junit, struct error *error)

@@ -88,6 +88,15 @@ enum {
     CTRLD_OVERRIDDEN = 4,
 };
 
+/* How a step of a controller that optimises went. `status` and `sim` count these. */
+enum ctrld_solve {
+    CTRLD_SOLVE_NONE,
+    CTRLD_SOLVE_OPTIMAL,
+    CTRLD_SOLVE_RELAXED,    /* the plan breaks a soft bound */
+    CTRLD_SOLVE_UNFINISHED, /* it stopped short of the optimum, as at a cap on iterations */
+    CTRLD_SOLVE_FAILED,     /* there is no plan, and the output is a stand-in */
+};
+
 /* What a controller is told. The arrays are finite, and live until step() returns. */
 struct ctrld_step {
     int64_t tick;
@@ -102,6 +111,14 @@ struct ctrld_step {
      * anti-windup, compare your last output with applied + compensation: they are equal unless a
      * limit or the filter acted. */
     const double *compensation;
+    /* What the observer takes off the request at this tick. A controller whose own model covers the
+     * disturbance adds it to its output, so as not to compensate twice. */
+    const double *disturbance;
+    /* The means, since the last step, of `applied` and of `applied + disturbance`: what the plant
+     * got, and what the plant and its observer together got. At first, their present values. */
+    const double *mean_applied;
+    const double *mean_request;
+    int32_t *solve; /* may be set to an enum ctrld_solve */
 };
 
 struct ctrld_controller {
