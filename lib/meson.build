@@ -104,6 +104,8 @@ core_sources = files(
   'simulation/scenario.c',
   'simulation/simulation.c',
   'simulation/sweep.c',
+  'solvers/conjugate.c',
+  'solvers/conjugate_design.c',
   'solvers/mpc.c',
   'solvers/mpc_condense.c',
   'solvers/mpc_design.c',

@@ -2,6 +2,8 @@ subdir('include/ctrld')
 
 plugin_sources = {
   'formula': files('controllers/formula/formula.c'),
+  'koopman': files('controllers/koopman/bounds.c', 'controllers/koopman/koopman.c',
+    'controllers/koopman/predictor.c', 'controllers/koopman/settings.c'),
   'lqr': files('controllers/lqr/lqr.c'),
   'pid': files('controllers/pid/pid.c'),
   'qpolicy': files('controllers/qpolicy/qpolicy.c'),
