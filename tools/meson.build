@@ -51,7 +51,7 @@ ctrlctl = executable('ctrlctl', ctrlctl_sources,
   dependencies: [recording_dep, ipc_dep, dependency('ncursesw')], install: true)
 
 ctrlctl_fit = executable('ctrlctl-fit',
-  'ctrlctl/command.c', 'ctrlctl/report.c', 'fit/main.c', 'fit/request.c',
+  'ctrlctl/command.c', 'ctrlctl/report.c', 'fit/main.c', 'fit/plot.c', 'fit/request.c',
   dependencies: fitting_dep, install: true)
 
 subdir('manual')

@@ -212,12 +212,14 @@ double logs_period(const struct logs *logs)
         if (logs->files[i].interval > slowest->interval)
             slowest = &logs->files[i];
     double period = slowest->interval;
-    double tolerance = clamp(slowest->jitter / 4, 1e-7, 4e-3) * period;
+    /* Stamps with any jitter come from a real clock, which may also be a little fast or slow. */
+    double tolerance =
+        period * (slowest->jitter > 1e-6 ? clamp(slowest->jitter / 4, 4e-4, 4e-3) : 1e-7);
     for (int digits = 1; digits < DBL_DIG; digits++) {
-        if (fabs(rounded(period, digits) - period) <= tolerance)
-            return rounded(period, digits);
         if (fabs(1 / rounded(1 / period, digits) - period) <= tolerance)
             return 1 / rounded(1 / period, digits);
+        if (fabs(rounded(period, digits) - period) <= tolerance)
+            return rounded(period, digits);
     }
     return period;
 }

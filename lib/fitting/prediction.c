@@ -1,7 +1,7 @@
 #include "lib/fitting/prediction.h"
 
-static void run_from(struct koopman *model, const struct series *series, int64_t sample,
-                     const double *row, int steps, struct watcher *watcher, struct errors *errors)
+static void run_from(struct koopman *model, const struct series *series, const double *row,
+                     int steps, struct watcher *watcher, struct errors *errors)
 {
     int n = model->signals.state_count;
     const double *start = row + SAMPLE_VALUES;
@@ -18,7 +18,7 @@ static void run_from(struct koopman *model, const struct series *series, int64_t
             koopman_step(model, state, row + SAMPLE_VALUES + n, state);
         row += series->spool.width;
         if (watcher)
-            watcher->see(watcher, sample + step, row, state);
+            watcher->see(watcher, row, state);
     }
     errors->starts++;
     for (int i = 0; i < n; i++) {
@@ -46,7 +46,7 @@ void prediction_run(struct koopman *model, struct series *series, int fold,
             sample++;
             continue;
         }
-        run_from(model, series, sample, row, trial->steps, watcher, errors);
+        run_from(model, series, row, trial->steps, watcher, errors);
         sample += stride;
     }
 }

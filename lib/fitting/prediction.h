@@ -24,7 +24,7 @@ struct errors {
 
 /* Called after each step with the logged row and the predicted states. */
 struct watcher {
-    void (*see)(struct watcher *watcher, int64_t sample, const double *row, const double *states);
+    void (*see)(struct watcher *watcher, const double *row, const double *states);
 };
 
 /* Adds the runs that lie within a fold, or with ALL_FOLDS all of them. With a watcher, each run

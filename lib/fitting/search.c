@@ -9,13 +9,15 @@
 #define SAMPLES_A_COLUMN 5
 #define MENDED_RADIUS 0.9
 
-/* A relative error that is as good as none: a larger model gains nothing below it. */
+/* A relative error that is as good as none: a larger model gains nothing below it. It is more for
+ * a model with a history, which cannot be a rig's equations, and for one that is not linear, which
+ * has to do without the QP solver. */
 #define GOOD_ENOUGH 1e-3
-/* The same for a model that is not linear, which has to do without the QP solver. */
-#define GOOD_ENOUGH_RELIFTED 6e-3
+#define FLOOR_OF_HISTORY 2e-3
+#define FLOOR_OF_RELIFTING 5e-3
 
 /* Prices, as shares of the error that a larger model has to save. */
-#define PRICE_OF_HISTORY 0.1 /* a model with none serves as a rig's equations */
+#define PRICE_OF_HISTORY 0.1
 #define PRICE_OF_DOUBLING 0.01
 #define PRICE_OF_RELIFTING 0.1
 #define PRICE_OF_TERM 0.004
@@ -103,12 +105,13 @@ static double score_of(const struct design *design, const struct errors *errors,
 {
     double terms = (double)json_array_size(design->terms);
     bool relifted = terms > 0 && !design->lifted;
+    double least =
+        GOOD_ENOUGH + FLOOR_OF_HISTORY * (design->delays > 1) + FLOOR_OF_RELIFTING * relifted;
     double score = 0;
     for (int i = 0; i < states; i++) {
         double naive = prediction_naive_rmse(errors, i);
         double ratio = naive > 0 ? prediction_rmse(errors, i) / naive : 1;
-        score +=
-            log(lesser(ratio, 1e100) + (relifted ? GOOD_ENOUGH_RELIFTED : GOOD_ENOUGH)) / states;
+        score += log(lesser(ratio, 1e100) + least) / states;
     }
     return score + PRICE_OF_HISTORY * (design->delays > 1) +
            PRICE_OF_DOUBLING * log2(design->delays) + PRICE_OF_TERM * terms +
@@ -272,8 +275,8 @@ int search_run(struct series *series, const struct wishes *wishes, int steps, st
         /* The user's terms may reach further back than this. */
         if (result < 0 && (result != -ERANGE || delays == most))
             return result == -ERANGE ? -EINVAL : result;
-        if (delays == most ||
-            (best->terms && best->score <= log(GOOD_ENOUGH) + 2 * PRICE_OF_HISTORY))
+        if (delays == most || (best->terms && best->score <= log(GOOD_ENOUGH + FLOOR_OF_HISTORY) +
+                                                                 2 * PRICE_OF_HISTORY))
             break;
     }
     if (wishes->form != FORM_AUTOMATIC)

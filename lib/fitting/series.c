@@ -166,7 +166,7 @@ static int resample(struct resampler *resampler, struct logs *logs, int index, j
     const struct log *log = &logs->files[index];
     double period = resampler->series->signals.period;
     double ratio = period / log->interval;
-    if (ratio < 0.8)
+    if (ratio < LEAST_RATIO)
         return FAIL_WITH(error, -EINVAL, "give a --period at least as long",
                          "%s has a sample every %g s, too few for a period of %g s", log->path,
                          log->interval, period);
@@ -202,21 +202,16 @@ static int resample(struct resampler *resampler, struct logs *logs, int index, j
     return 0;
 }
 
-int series_read(struct series *series, const char *const *paths, int count,
-                const struct columns *columns, const struct koopman_signals *signals,
-                const struct series *like, json_t *notes, struct error *error)
+int series_resample(struct series *series, struct logs *logs, const struct koopman_signals *signals,
+                    const struct series *like, json_t *notes, struct error *error)
 {
-    CLEANUP(logs_close) struct logs logs = {0};
     struct resampler resampler = {.series = series};
     int signal_count = signals->state_count + signals->input_count;
     series->signals = *signals;
-    TRY(logs_read(&logs, paths, count, columns, &series->signals, notes, error));
-    if (signals->period == 0)
-        series->signals.period = logs_period(&logs);
-    find_angles(&resampler, &logs, like, notes);
+    find_angles(&resampler, logs, like, notes);
     TRY(spool_open(&series->spool, SAMPLE_VALUES + signal_count, error));
-    for (int i = 0; i < count; i++)
-        TRY(resample(&resampler, &logs, i, notes, error));
+    for (int i = 0; i < logs->count; i++)
+        TRY(resample(&resampler, logs, i, notes, error));
     series->block = series->spool.count + 1;
     for (int i = 0; i < signal_count; i++) {
         const struct koopman_signal *signal = &series->signals.all[i];
@@ -224,7 +219,7 @@ int series_read(struct series *series, const char *const *paths, int count,
             return FAIL_WITH(error, -EINVAL, "empty the cells that are no measurements",
                              "'%s' goes beyond %g", signal->name, MAX_MAGNITUDE);
     }
-    TRY(spool_check(&logs.spool, error));
+    TRY(spool_check(&logs->spool, error));
     return spool_check(&series->spool, error);
 }
 

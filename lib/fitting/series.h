@@ -4,7 +4,8 @@
 
 #include "lib/fitting/logs.h"
 
-#define FOLDS 4 /* the parts that are held out in turn */
+#define LEAST_RATIO 0.8 /* of the period to a log's interval: interpolation makes no samples */
+#define FOLDS 4         /* the parts that are held out in turn */
 
 /* A row of the spool. An input is its mean from this sample to the next. */
 enum {
@@ -23,11 +24,10 @@ struct series {
     int64_t block;   /* consecutive samples that belong to one fold */
 };
 
-/* `signals` has the names, and the period unless that is 0. With `like`, the angles are put on the
- * same turn as in that series. Close whatever the result. */
-int series_read(struct series *series, const char *const *paths, int count,
-                const struct columns *columns, const struct koopman_signals *signals,
-                const struct series *like, json_t *notes, struct error *error);
+/* `signals` has the names and the period. With `like`, the angles are put on the same turn as in
+ * that series. Close whatever the result. */
+int series_resample(struct series *series, struct logs *logs, const struct koopman_signals *signals,
+                    const struct series *like, json_t *notes, struct error *error);
 void series_close(struct series *series);
 
 /* The rows of the samples from `delays` - 1 before `sample` to `steps` after it, as a pointer to

@@ -90,10 +90,28 @@ static struct csv_field take_unit(struct csv_field *name)
     return (struct csv_field){open + 1, (int)(last - open - 1)};
 }
 
+/* The "ms" of "time_ms"; empty unless the name ends in a unit of time. */
+static struct csv_field take_time_suffix(struct csv_field *name)
+{
+    static const char *const suffixes[] = {"s", "sec", "ms", "us", "ns"};
+    const char *mark = memrchr(name->text, '_', name->size);
+    for (int i = 0; mark && i < LENGTH(suffixes); i++) {
+        struct csv_field suffix = {mark + 1, (int)(name->text + name->size - mark - 1)};
+        if (field_is(suffix, suffixes[i])) {
+            name->size -= suffix.size + 1;
+            return suffix;
+        }
+    }
+    return (struct csv_field){"", 0};
+}
+
 static bool names_time(struct csv_field name)
 {
     take_unit(&name);
-    return field_is(name, "t") || field_is(name, "time");
+    if (field_is(name, "t"))
+        return true;
+    take_time_suffix(&name);
+    return field_is(name, "time");
 }
 
 /* What a row above the data is like. */
@@ -174,6 +192,8 @@ static int read_names(struct table *table, const struct layout *layout, struct e
     for (int i = 0; i < layout->count; i++) {
         struct csv_field name = csv->fields[i];
         struct csv_field unit = take_unit(&name);
+        if (!unit.size && names_time(name))
+            unit = take_time_suffix(&(struct csv_field){name.text, name.size});
         table->columns[i] =
             (struct table_column){strndup(name.text, name.size), strndup(unit.text, unit.size)};
         if (!table->columns[i].name || !table->columns[i].unit)

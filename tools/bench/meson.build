@@ -55,3 +55,10 @@ endif
 benchmark('mpc',
   executable('bench_mpc', 'mpc.c', dependencies: [bench_dep, core_dep, mpc_cases_dep, mpc_peer]),
   timeout: 120)
+
+numpy_python = import('python').find_installation('/usr/bin/python3',
+  modules: ['numpy', 'scipy'], required: false)
+if numpy_python.found()
+  benchmark('fit', numpy_python, args: [files('fit.py'), ctrlctl], depends: ctrlctl_fit,
+    timeout: 300)
+endif

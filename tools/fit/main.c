@@ -3,8 +3,10 @@
 
 #include "lib/fitting/dictionary.h"
 #include "lib/fitting/fit.h"
+#include "lib/plot/figure.h"
 #include "tools/ctrlctl/commands.h"
 #include "tools/ctrlctl/report.h"
+#include "tools/fit/plot.h"
 #include "tools/fit/request.h"
 
 struct job {
@@ -29,14 +31,27 @@ static void job_close(struct job *job)
 static int read_logs(struct job *job, struct error *error)
 {
     const struct arguments *arguments = job->arguments;
-    struct request *request = &job->request;
-    TRY(series_read(&job->logs, (const char *const *)arguments->operands, arguments->operand_count,
-                    &request->columns, &request->signals, NULL, job->notes, error));
-    if (arguments->repeated_count == 0)
+    const struct columns *columns = &job->request.columns;
+    struct koopman_signals *signals = &job->request.signals;
+    CLEANUP(logs_close) struct logs fitted = {0};
+    CLEANUP(logs_close) struct logs validated = {0};
+    TRY(logs_read(&fitted, (const char *const *)arguments->operands, arguments->operand_count,
+                  columns, signals, job->notes, error));
+    double period = logs_period(&fitted);
+    if (arguments->repeated_count > 0) {
+        job->other = &job->validation;
+        TRY(logs_read(&validated, arguments->repeated, arguments->repeated_count, columns, signals,
+                      job->notes, error));
+        if (period < LEAST_RATIO * logs_period(&validated))
+            period = logs_period(&validated);
+    }
+    if (signals->period == 0)
+        signals->period = period;
+    TRY(series_resample(&job->logs, &fitted, signals, NULL, job->notes, error));
+    if (!job->other)
         return 0;
-    job->other = &job->validation;
-    return series_read(job->other, arguments->repeated, arguments->repeated_count,
-                       &request->columns, &job->logs.signals, &job->logs, job->notes, error);
+    return series_resample(job->other, &validated, &job->logs.signals, &job->logs, job->notes,
+                           error);
 }
 
 static json_t *number(double value)
@@ -118,7 +133,10 @@ static int work(struct job *job, json_t **report, struct error *error)
 {
     struct request *request = &job->request;
     const char *basis = option_text(job->arguments, "basis");
+    const char *plot = option_text(job->arguments, "plot");
     TRY(request_read(request, job->arguments, error));
+    if (plot)
+        TRY(figure_check(plot, error));
     TRY(read_logs(job, error));
     TRY(richness_check_ranges(&job->logs, error));
     if (basis) {
@@ -130,6 +148,8 @@ static int work(struct job *job, json_t **report, struct error *error)
     struct errors errors;
     int steps = request->steps ?: job->fit.steps;
     TRY(fit_validate(&job->fit, job->other, steps, request->skip, NULL, &errors, error));
+    if (plot)
+        TRY(plot_predictions(&job->fit, job->other, steps, request->skip, plot, error));
     int result = judge(job, &errors, steps, error);
     if (result == 0)
         result = save(job, error);
