@@ -159,6 +159,6 @@ def test_a_missing_or_failing_gnuplot_leaves_the_old_figure(run, tmp_path):
 
     (tmp_path / "old.png").write_text("old")
     assert "gnuplot-nox" in attempt()
-    (tmp_path / "gnuplot").write_text("#!/bin/sh\nread x || exit 0\necho half; echo why >&2; exit 1")
+    (tmp_path / "gnuplot").write_text("#!/bin/sh\nread x || exit 0\necho 1; echo why >&2; exit 1")
     (tmp_path / "gnuplot").chmod(0o755)
     assert "gnuplot failed: why" in attempt()

@@ -195,6 +195,7 @@ def test_several_loops_and_the_daemon_s_death(start, tmp_path):
         assert [loop["mode"] for loop in daemon.ask("status")["loops"]] == ["armed", "disarmed"]
         daemon.end(signal.SIGKILL)
         assert rig.read().count > 0
-        for call in (lambda: rig.read(PATIENCE), rig.status, lambda: rig.record(1, start=0)):
+        start(tmp_path / "other.yaml", path=daemon.path)
+        for call in (lambda: rig.read(PATIENCE), rig.arm, lambda: rig.record(1, start=0)):
             with pytest.raises(ctrld.Disconnected):
                 call()

@@ -4,6 +4,7 @@ import ctypes
 import json
 import math
 import os
+import threading
 import time
 import warnings
 from collections.abc import Iterable, Mapping
@@ -54,9 +55,10 @@ class Client:
         self.rate: float = status["rate"]
         self.states = tuple[str, ...](status["state"])
         self.inputs = tuple[str, ...](status["input"])
-        self._reader = Reader(connection, self.name)
+        self._anchor, self._anchor_lock = connection, threading.RLock()
+        self._reader = Reader(self._connect(TIMEOUT), self.name)
         self._held = self._reader.join([])  # read from the ring, but not yet handed over
-        self._log = EventLog(Reader(Connection(self._socket, TIMEOUT), self.name), status)
+        self._log = EventLog(Reader(self._connect(TIMEOUT), self.name), status)
         self._log.skim()
         self.units = {**HEAD_UNITS, **self._reader.units}
 
@@ -65,6 +67,8 @@ class Client:
         self.release()
         self._reader.connection.close()
         self._log.reader.connection.close()
+        with self._anchor_lock:
+            self._anchor.close()
 
     def __enter__(self) -> "Client":
         return self
@@ -72,12 +76,23 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _connect(self, timeout: float) -> Connection:
+        """Another connection to the same daemon. While the first one lives, no other daemon can
+        have taken the socket, so a script never goes on to command a rig that has restarted."""
+        connection = Connection(self._socket, timeout)
+        with self._anchor_lock:
+            self._anchor.call("request", json.dumps(self._members("status")).encode(), None)
+        return connection
+
+    def _members(self, request: str, **members: Any) -> dict[str, Any]:
+        return {"request": request, "loop": self.name, **members}
+
     # ---- Commands. Those that return a number return the tick in which they took effect. ----
 
     def request(self, name: str, timeout: float = LONG_TIMEOUT, **members: Any) -> dict[str, Any]:
         """Any request of the control protocol, on a connection of its own."""
-        with contextlib.closing(Connection(self._socket, timeout)) as connection:
-            return connection.request({"request": name, "loop": self.name, **members})
+        with contextlib.closing(self._connect(timeout)) as connection:
+            return connection.request(self._members(name, **members))
 
     def status(self) -> dict[str, Any]:
         return dict(self.request("status", TIMEOUT)["loops"][0])
@@ -89,8 +104,10 @@ class Client:
         return int(self.request("disarm", TIMEOUT)["tick"])
 
     def stop(self) -> None:
-        """The emergency stop, of this loop."""
-        self.request("stop", TIMEOUT)
+        """The emergency stop of this loop. It waits for no other call, and reaches a restarted
+        daemon too."""
+        with contextlib.closing(Connection(self._socket, TIMEOUT)) as connection:
+            connection.request(self._members("stop"))
 
     def reset(self) -> int:
         return int(self.request("reset")["tick"])
@@ -182,8 +199,7 @@ class Client:
         pairs = [f"{name}={float(value)!r}" for name, value in {**(values or {}), **more}.items()]
         if self._holder is None:
             return int(self.request("set", values=pairs)["tick"])
-        reply = self._holder.request({"request": "set", "loop": self.name, "values": pairs})
-        return int(reply["tick"])
+        return int(self._holder.request(self._members("set", values=pairs))["tick"])
 
     def stream(self, values: Mapping[str, float], expiry: float | None = None) -> None:
         """Sends setpoints through shared memory, taking the lease until release(). Unless more
@@ -228,7 +244,7 @@ class Client:
 
     def _lease(self) -> Connection:
         if self._holder is None:
-            connection = Connection(self._socket, TIMEOUT)
+            connection = self._connect(TIMEOUT)
             connection.call("attach", encode(self.name))
             connection.call("lease", encode(self.name))
             self._holder = connection
