@@ -56,9 +56,16 @@ __attribute__((noinline)) static void grow_stack(void)
     explicit_bzero(stack, sizeof stack);
 }
 
+/* json_loadfd() would make a system call for each byte. */
+static json_t *read_brief(void)
+{
+    CLEANUP(fclose_at_exit) FILE *stream = fdopen(WORKER_FD_BRIEF, "r");
+    return stream ? json_loadf(stream, 0, NULL) : NULL;
+}
+
 static int create(struct rig **rig, struct controller **controller, struct error *error)
 {
-    json_auto_t *brief = json_loadfd(WORKER_FD_BRIEF, 0, NULL);
+    json_auto_t *brief = read_brief();
     json_t *document;
     json_t *packed_block;
     const char *path;
@@ -78,7 +85,6 @@ static int create(struct rig **rig, struct controller **controller, struct error
                 WORKER_FD_PAGE, 0);
     if (page == MAP_FAILED)
         return FAIL(error, -EIO, "the worker cannot map its page: %m");
-    close(WORKER_FD_BRIEF);
     close(WORKER_FD_PAGE);
     catch_crashes();
     grow_stack();
