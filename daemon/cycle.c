@@ -126,7 +126,7 @@ static void account(struct cycle *cycle)
     struct tick_report *report = &cycle->report;
     struct timings *timings = &cycle->timings;
     for (int stage = 0; stage < STAGE_COUNT; stage++)
-        if (stage != STAGE_HOLD || report->spins)
+        if (stage != STAGE_HOLD || cycle->tallies.spin.income)
             durations_add(&timings->stages[stage], time_of(report, stage));
     durations_add(&timings->compute, time_to_output(report));
     if (report->round_trip)

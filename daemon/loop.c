@@ -165,8 +165,7 @@ int loop_start(struct loop *loop, int index, const struct tracer *tracer, struct
     const struct rig *rig = loop->rig;
     cycle->tracer = tracer;
     cycle->report.loop = index;
-    cycle->report.spins = rig->realtime.spin && !loop->placement.shared;
-    if (cycle->report.spins)
+    if (rig->realtime.spin && !loop->placement.shared)
         cycle->tallies.spin = spin_make(cycle->period, rig->realtime.spin_budget);
     else if (rig->realtime.spin)
         log_line(LOG_WARNING, rig->name,

@@ -12,22 +12,10 @@ static void prepare_thread(void)
     lttng_ust_urcu_register_thread();
 }
 
-static void trace_stages(const struct tick_report *report)
-{
-    lttng_ust_tracepoint(ctrld, wakeup, report, STAGE_WAKEUP);
-    lttng_ust_tracepoint(ctrld, read, report, STAGE_READ);
-    lttng_ust_tracepoint(ctrld, observe, report, STAGE_OBSERVE);
-    lttng_ust_tracepoint(ctrld, controller, report, STAGE_CONTROLLER);
-    lttng_ust_tracepoint(ctrld, act, report, STAGE_ACT);
-    if (report->spins)
-        lttng_ust_tracepoint(ctrld, hold, report, STAGE_HOLD);
-    lttng_ust_tracepoint(ctrld, write, report, STAGE_WRITE);
-    lttng_ust_tracepoint(ctrld, publish, report, STAGE_PUBLISH);
-}
-
 static void trace(const struct tick_report *report)
 {
-    trace_stages(report);
+    lttng_ust_tracepoint(ctrld, wakeup, report);
+    lttng_ust_tracepoint(ctrld, stages, report);
     if (report->round_trip)
         lttng_ust_tracepoint(ctrld, worker, report);
     if (report->certificate)

@@ -17,26 +17,22 @@
     lttng_ust_field_integer(uint8_t, loop, report->loop) \
     lttng_ust_field_integer(int64_t, tick, report->tick)
 
-LTTNG_UST_TRACEPOINT_EVENT_CLASS(ctrld, stage, LTTNG_UST_TP_ARGS(REPORT, int, stage),
-    LTTNG_UST_TP_FIELDS(PLACE
-        lttng_ust_field_integer(int64_t, start_ns, report->marks[stage])
-        lttng_ust_field_integer(int64_t, duration_ns,
-                                report->marks[stage + 1] - report->marks[stage])))
-#define STAGE_EVENT(name) \
-    LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(ctrld, stage, ctrld, name, \
-                                        LTTNG_UST_TP_ARGS(REPORT, int, stage))
-STAGE_EVENT(wakeup)
-STAGE_EVENT(read)
-STAGE_EVENT(observe)
-STAGE_EVENT(controller)
-STAGE_EVENT(act)
-STAGE_EVENT(hold)
-STAGE_EVENT(write)
-STAGE_EVENT(publish)
+#define STAGE(name, stage) \
+    lttng_ust_field_integer(int64_t, name, report->marks[(stage) + 1] - report->marks[stage])
 
 #define TICK_EVENT(name, fields) \
     LTTNG_UST_TRACEPOINT_EVENT(ctrld, name, LTTNG_UST_TP_ARGS(REPORT), \
                                LTTNG_UST_TP_FIELDS(PLACE fields))
+TICK_EVENT(wakeup, lttng_ust_field_integer(int64_t, deadline_ns, report->marks[STAGE_WAKEUP])
+                   STAGE(latency_ns, STAGE_WAKEUP))
+/* An event for each would cost a tick over a microsecond. */
+TICK_EVENT(stages, STAGE(read_ns, STAGE_READ)
+                   STAGE(observe_ns, STAGE_OBSERVE)
+                   STAGE(controller_ns, STAGE_CONTROLLER)
+                   STAGE(act_ns, STAGE_ACT)
+                   STAGE(hold_ns, STAGE_HOLD)
+                   STAGE(write_ns, STAGE_WRITE)
+                   STAGE(publish_ns, STAGE_PUBLISH))
 TICK_EVENT(worker, lttng_ust_field_integer(int64_t, duration_ns, report->round_trip))
 TICK_EVENT(certificate, lttng_ust_field_integer(int64_t, duration_ns, report->certificate))
 TICK_EVENT(overrun, lttng_ust_field_integer(int64_t, missed, report->missed))

@@ -13,9 +13,8 @@ struct tick_report {
     int loop; /* its place in `status` */
     int64_t tick;
     int64_t marks[STAGE_COUNT + 1]; /* the deadline, and then the end of each stage */
-    bool spins;
-    int64_t missed;      /* just before it */
-    int64_t round_trip;  /* of a worker's answer that it took, or 0 */
+    int64_t missed;                 /* just before it */
+    int64_t round_trip;             /* of a worker's answer that it took, or 0 */
     int64_t certificate; /* the time of a search that has ended since the last tick, or 0 */
     bool overridden;
     bool swapped;

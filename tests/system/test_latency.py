@@ -80,8 +80,9 @@ def test_a_session_has_each_event_of_each_tick(start, home):
     within = {name: [tick for tick in found if samples["tick"][0] <= tick <= samples["tick"][-1]]
               for name, found in ticks.items()}
     assert report["whole"]
-    for stage in STAGES:
-        assert within[stage] == list(samples["tick"])
+    assert within["wakeup"] == within["stages"] == list(samples["tick"])
+    last = re.search(rf"ctrld:stages: .* tick = {samples['tick'][-1]},(.*)", text)[1]
+    assert sum(map(int, re.findall(r"\d+", last)[:-1])) == samples["compute_ns"][-1]
     assert within.get("override", []) == list(samples["tick"][samples["overridden"] > 0])
     assert within["overrun"] == list(samples["tick"][samples["missed"] > 0])
     assert len(ticks["swap"]) == 1 and len(ticks["fault"]) == 1
@@ -108,12 +109,12 @@ def test_root_traces_an_unprivileged_daemon_and_the_slow_stage_is_named(start, p
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer allocates, and locks no memory")
 def test_a_traced_and_spinning_tick_makes_no_further_system_call(start, plugins, tmp_path, home):
     trapped = Trapped(lambda *rigs, sets, **options: start(
-        *rigs, sets=[*sets, "realtime.spin=true"], prefix=APART if ROOT else [], **options),
+        *rigs, sets=[*sets, "rate=5000", "realtime.spin=true"], prefix=APART if ROOT else [], **options),
         plugins, tmp_path, "worker")
     maps = pathlib.Path(f"/proc/{trapped.daemon.status()['plugin']['pid']}/maps").read_text()
     assert "lttng" not in maps
     tracing = begin_trace(trapped.daemon)
-    trapped.ring.wait(1500)  # more than one of LTTng's packets holds
+    trapped.ring.wait(8000)  # more than one of LTTng's packets holds
     assert "hold" in end_trace(tracing)["loops"][0]["stages_us"]
     assert trapped.counts() == NOTHING, f"the last system call was number {trapped.last_call}"
 

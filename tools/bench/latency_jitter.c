@@ -41,7 +41,8 @@ static void add_round(struct series *series, const struct ctrld_sample *samples,
     double origin = INFINITY;
     for (int i = 0; i < rate; i++) {
         double start = (double)samples[i].time_ns - (double)samples[i].tick * 1e9 / rate;
-        origin = fmin(origin, start - samples[i].latency_ns);
+        if (!samples[i].missed)
+            origin = fmin(origin, start - samples[i].latency_ns);
         output[i] = start + samples[i].compute_ns;
         series->latency[series->count + i] = samples[i].latency_ns / 1e3;
     }

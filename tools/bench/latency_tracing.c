@@ -12,14 +12,15 @@
 #define PAUSE_US 50
 #define TRACING_TARGET 1000.0 /* ns */
 
-/* It sleeps in between, as a loop does, so the caches are no warmer than a tick finds them. */
-static double time_events(const struct tracer *tracer, const char *name)
+/* With a pause, as in a loop, the caches are no warmer than a tick finds them. */
+static double time_events(const struct tracer *tracer, int pause_us, const char *name)
 {
     static double times[TICKS];
     struct tick_report report = {.round_trip = 1};
     double clock_cost = bench_clock_cost();
     for (; report.tick < TICKS; report.tick++) {
-        usleep(PAUSE_US);
+        if (pause_us)
+            usleep(pause_us);
         bench_keep(&(int64_t){bench_now()});
         int64_t began = bench_now();
         tracer->trace(&report);
@@ -39,16 +40,19 @@ bool measure_tracing(const struct programs *programs)
         errx(1, "cannot load %s, or make a folder", programs->tracer);
     tracer->prepare_thread();
     bench_print_heading("The events of a tick with a worker", "ns");
-    double off = time_events(tracer, "not traced");
+    double off = time_events(tracer, PAUSE_US, "not traced");
 
     struct session session = {0};
     struct error error;
     bool met = true;
-    if (session_start(&session, getpid(), folder, &error) < 0)
+    if (session_start(&session, getpid(), folder, &error) < 0) {
         puts(error.cause);
-    else
-        met = bench_print_ratio("median cost of tracing / 1 us",
-                                (time_events(tracer, "traced") - off) / TRACING_TARGET, 1);
+    } else {
+        met =
+            bench_print_ratio("median cost of tracing / 1 us",
+                              (time_events(tracer, PAUSE_US, "traced") - off) / TRACING_TARGET, 1);
+        time_events(tracer, 0, "traced, back to back");
+    }
     session_close(&session);
     subject_wait(subject_spawn((const char *[]){"rm", "-r", folder, NULL}, -1));
     return met;

@@ -9,7 +9,7 @@
 #include "lib/base/macros.h"
 
 #define NOT_FOUND 127
-#define ATTEMPTS 100
+#define ATTEMPTS 150 /* a program that has missed a session daemon tries again after 5 s */
 #define PAUSE_US 50000
 #define LTTNG(...) ((const char *[]){"lttng", "--no-sessiond", __VA_ARGS__, NULL})
 

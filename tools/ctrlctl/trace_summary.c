@@ -31,19 +31,29 @@ static void finish_tick(struct trace_summary *summary)
         }
 }
 
-static void take_stage(struct trace_summary *summary, enum stage stage, const char *line)
+static void add_stage(struct trace_summary *summary, enum stage stage, int64_t duration)
 {
-    int64_t tick = field(line, "tick = ");
-    int64_t duration = field(line, "duration_ns = ");
     durations_add(&summary->stages[stage], duration);
-    if (stage == STAGE_WAKEUP)
-        summary->present = (struct traced_tick){.tick = tick};
-    if (summary->present.tick != tick)
-        return;
     summary->present.stages[stage] = duration;
     summary->present.total += duration;
-    if (stage == STAGE_PUBLISH)
-        finish_tick(summary);
+}
+
+static void take_wakeup(struct trace_summary *summary, const char *line)
+{
+    summary->present = (struct traced_tick){.tick = field(line, "tick = ")};
+    add_stage(summary, STAGE_WAKEUP, field(line, "latency_ns = "));
+}
+
+static void take_stages(struct trace_summary *summary, const char *line)
+{
+    if (summary->present.tick != field(line, "tick = "))
+        return;
+    for (int stage = STAGE_READ; stage < STAGE_COUNT; stage++) {
+        char label[32];
+        snprintf(label, sizeof label, "%s_ns = ", stage_name(stage));
+        add_stage(summary, stage, field(line, label));
+    }
+    finish_tick(summary);
 }
 
 void trace_summary_take(struct trace_summary *summaries, size_t count, const char *line)
@@ -55,9 +65,10 @@ void trace_summary_take(struct trace_summary *summaries, size_t count, const cha
         return;
     event += strlen(provider);
     struct trace_summary *summary = &summaries[loop];
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
-        if (is_named(event, stage_name(stage)))
-            take_stage(summary, stage, line);
+    if (is_named(event, "wakeup"))
+        take_wakeup(summary, line);
+    if (is_named(event, "stages"))
+        take_stages(summary, line);
     for (int i = 0; i < OTHER_EVENT_COUNT; i++) {
         if (!is_named(event, other_events[i]))
             continue;
@@ -85,7 +96,7 @@ static json_t *describe_tick(const struct trace_summary *summary, const struct t
 
 static void add_times(json_t *times, const char *name, const struct durations *durations)
 {
-    if (durations_count(durations) > 0)
+    if (durations->worst > 0)
         json_object_set_new(times, name, durations_describe(durations));
 }
 
