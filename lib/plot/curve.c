@@ -26,11 +26,7 @@ int curve_draw(struct point *points, int count, bool logarithmic_x, const struct
     qsort(points, count, sizeof *points, compare_x);
 
     CLEANUP(script_close) struct script script = {0};
-    struct figure rest = *figure;
-    rest.y_label = NULL; /* gnuplot would drop it when long numbers push it to the edge */
-    TRY(script_open(&script, &rest, WIDTH, HEIGHT, error));
-    if (figure->y_label)
-        script_label(&script, figure->y_label, LINE_HEIGHT, HEIGHT / 2.0, "center rotate by 90");
+    TRY(script_open(&script, figure, WIDTH, HEIGHT, error));
     script_frame(&script, (struct frame){100, WIDTH - 30, title_height(figure) + 4, HEIGHT - 56});
     if (logarithmic_x)
         SAY(&script, "set logscale x\n");

@@ -129,7 +129,8 @@ int heat_draw(const struct heat *heat, const struct figure *figure, const char *
     write_axis(&script, 'x', &heat->x);
     write_axis(&script, 'y', &heat->y);
     write_cells(&script, heat);
-    script_phrase(&script, "set cblabel ", z_label, " offset 1,0\n");
+    script_label(&script, z_label, WIDTH - LINE_HEIGHT, (HEIGHT - LINE_HEIGHT) / 2,
+                 "center rotate");
     SAY(&script, "unset grid\nset border 15 front\n"
                  "set object rectangle from graph 0,0 to graph 1,1 behind "
                  "fillcolor '#d0d0d0' fillstyle solid noborder\n"

@@ -268,7 +268,7 @@ int panels_draw(const struct panels *panels, const struct figure *figure, struct
     CLEANUP(script_close) struct script script = {0};
     TRY(script_open(&script, figure, layout.columns * layout.column_width,
                     ceil(frame_of(&layout, layout.rows - 1).bottom + FOOT), error));
-    SAY(&script, "unset xlabel\nunset ylabel\nset samples 2\nset multiplot\n");
+    SAY(&script, "unset xlabel\nset samples 2\nset multiplot\n");
     for (int i = 0; i < MAX_BANDS; i++)
         if (shows(&panels->bands[i]))
             write_band(&script, &layout, i);

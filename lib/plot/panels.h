@@ -64,5 +64,5 @@ struct panels {
 /* The range of a panel's lines. */
 struct range panel_range(const struct panel *panel);
 
-/* The figure's y_label is not used. */
+/* The figure needs no y_label: each panel has its own. */
 int panels_draw(const struct panels *panels, const struct figure *figure, struct error *error);

@@ -121,8 +121,9 @@ int script_open(struct script *script, const struct figure *figure, double width
         script_label(script, figure->title, width / 2, 15, "center");
     if (figure->x_label)
         script_phrase(script, "set xlabel ", figure->x_label, " offset 0,0.3\n");
-    if (figure->y_label)
-        script_phrase(script, "set ylabel ", figure->y_label, "\n");
+    if (figure->y_label) /* gnuplot's own would be pushed off the figure by long numbers */
+        script_label(script, figure->y_label, LINE_HEIGHT, (height - LINE_HEIGHT) / 2,
+                     "center rotate");
     return 0;
 }
 
