@@ -218,6 +218,11 @@ class Daemon:
                 pass
         return found
 
+    def is_quiet(self):
+        """Whether no controller is being made or retired. A new thread starts as "ctrld"."""
+        threads = self.threads()
+        return "ctrld-setup" not in threads and threads["ctrld"] == self.pid
+
     def require_realtime(self):
         status = self.ask("status")["loops"][0]
         if not status["realtime"]:

@@ -217,7 +217,7 @@ class Campaign:
         for _ in range(2):
             self.revive()
         process = pathlib.Path(f"/proc/{self.daemon.pid}")
-        wait_for(lambda: "ctrld-setup" not in self.daemon.threads())
+        wait_for(self.daemon.is_quiet)
         self.daemon.set(x=0)
         return (len(os.listdir(process / "fd")), (process / "maps").read_text().count("memfd:"),
                 int(process_field(self.daemon.pid, "RssAnon")))

@@ -166,7 +166,7 @@ def test_a_live_socket_is_refused_and_another_file_is_left_alone(start, plugins,
 
 
 def test_a_daemon_killed_at_any_moment_restarts_clean(start):
-    for delay in (0, 0.002, 0.004, 0.008, 0.016):
+    for delay in (0, 0.002, 0.004, 0.008, 0.012, 0.016, 0.024, 0.032):
         daemon = start(ready=False)
         time.sleep(delay)
         daemon.end(signal.SIGKILL)

@@ -31,7 +31,7 @@ def children(daemon):
 
 def footprint(daemon):
     """Descriptors, mappings and resident kB, once the old controllers have been retired."""
-    wait_for(lambda: len(os.listdir(f"/proc/{daemon.pid}/task")) == 2)
+    wait_for(daemon.is_quiet)
     maps = pathlib.Path(f"/proc/{daemon.pid}/maps").read_text()
     return (len(os.listdir(f"/proc/{daemon.pid}/fd")), maps.count("memfd:"),
             int(process_field(daemon.pid, "RssAnon")))

@@ -85,7 +85,8 @@ static json_t *describe_tick(const struct trace_summary *summary, const struct t
     int64_t medians[STAGE_COUNT];
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
         medians[stage] = durations_percentile(&summary->stages[stage], 0.5);
-        if (tick->stages[stage] - medians[stage] > tick->stages[culprit] - medians[culprit])
+        if (tick->stages[stage] > 0 &&
+            tick->stages[stage] - medians[stage] > tick->stages[culprit] - medians[culprit])
             culprit = stage;
     }
     return json_pack("{s:I, s:f, s:s, s:f, s:f}", "tick", (json_int_t)tick->tick, "total_us",
