@@ -7,7 +7,8 @@
 #define PILOT_DELAYS 4
 #define USUAL_STEPS 50
 #define LONGEST_STEPS 400 /* unless the user asks */
-#define MOST_GROWTH 4     /* of an error along an unstable mode, within the horizon */
+#define INTERLEAVED_BLOCK 4
+#define MOST_GROWTH 2 /* of an error along an unstable mode, within the horizon */
 #define VALIDATION_STEPS 2000000
 #define USELESS 0.9 /* of the error with no model */
 #define HARMFUL 1.5
@@ -16,7 +17,8 @@
 static void set_blocks(struct series *series, int steps)
 {
     int64_t rounds = (int64_t)clamp((double)series->spool.count / (FOLDS * 10.0 * steps), 1, 4);
-    series->block = (series->spool.count - 1) / (FOLDS * rounds) + 1;
+    series->block =
+        series->interleaved ? INTERLEAVED_BLOCK : (series->spool.count - 1) / (FOLDS * rounds) + 1;
 }
 
 /* Whether the states barely move in so many steps, so that any model would look good. */
@@ -42,8 +44,13 @@ static int run_pilot(struct fit *fit, const struct wishes *wishes, int steps, js
     struct design design = {
         .delays = (int)lesser(PILOT_DELAYS, search_most_delays(series, &(struct wishes){0}))};
     TRY(koopman_new(&series->signals, design.delays, none, &pilot, error));
+    series->block = (series->spool.count - 1) / FOLDS + 1;
     TRY(regression_gather(&regression, pilot, series, 1, false, error));
     TRY(richness_check_inputs(&regression, notes, error));
+    series->interleaved = richness_is_lopsided(&regression);
+    if (series->interleaved)
+        NOTE(notes, "poor excitation: an input moves in only a quarter of the logs, so scattered "
+                    "samples were held out, which is a weak test: validate on another log");
 
     struct subset subset;
     double radius;
@@ -121,6 +128,7 @@ int fit_run(struct fit *fit, struct series *series, const struct wishes *wishes,
     fit->subset = all;
     TRY(regression_choose(&fit->regression, &fit->subset, 0, error));
     note_rank(fit, &all, notes);
+    TRY(richness_note_effects(&fit->regression, notes, error));
     return note_modes(fit, notes, error);
 }
 

@@ -36,8 +36,9 @@ void prediction_run(struct koopman *model, struct series *series, int fold,
 {
     int64_t stride = watcher ? trial->steps : series->spool.count / trial->starts + 1;
     for (int64_t sample = 0; sample + trial->steps < series->spool.count;) {
-        if (fold != ALL_FOLDS && (series_fold(series, sample) != fold ||
-                                  sample % series->block + trial->steps >= series->block)) {
+        bool leaves =
+            !series->interleaved && sample % series->block + trial->steps >= series->block;
+        if (fold != ALL_FOLDS && (series_fold(series, sample) != fold || leaves)) {
             sample = (sample / series->block + 1) * series->block;
             continue;
         }

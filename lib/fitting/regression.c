@@ -5,6 +5,7 @@
 #include <lapacke.h>
 
 #include "lib/base/random.h"
+#include "lib/math/matrix.h"
 
 #define BATCH 256         /* samples in each update of a factor */
 #define PANEL 8           /* LAPACK's block size */
@@ -63,6 +64,18 @@ static int fill(const struct regression *regression, const struct series *series
                      koopman_label(model, bad, room), row[SAMPLE_TIME]);
 }
 
+double regression_spread(const struct regression *regression, int fold, int column)
+{
+    int rows = regression->columns;
+    const double *ones = factor_of(regression, fold) + regression->constant * rows;
+    const double *values = factor_of(regression, fold) + column * rows;
+    double mean = dot(values, ones, rows) / greater(dot(ones, ones, rows), 1);
+    double sum = 0;
+    for (int i = 0; i < rows; i++)
+        sum += (values[i] - mean * ones[i]) * (values[i] - mean * ones[i]);
+    return sqrt(sum);
+}
+
 /* From each fold's own factor, those of the samples outside it. `rows` is scratch for a factor. */
 static void combine(struct regression *regression, const double *own, double *rows, double *work)
 {
@@ -74,14 +87,8 @@ static void combine(struct regression *regression, const double *own, double *ro
                 copy_values(rows, own + other * size, size);
                 absorb(factor_of(regression, fold), columns, rows, columns, columns, columns, work);
             }
-    const double *all = factor_of(regression, ALL_FOLDS);
-    const double *ones = all + regression->constant * columns;
-    for (int j = 0; j < columns; j++) {
-        copy_values(rows, all + j * columns, columns);
-        double mean = cblas_ddot(columns, rows, 1, ones, 1) / (double)regression->samples;
-        cblas_daxpy(columns, -mean, ones, 1, rows, 1);
-        regression->spread[j] = cblas_dnrm2(columns, rows, 1);
-    }
+    for (int j = 0; j < columns; j++)
+        regression->spread[j] = regression_spread(regression, ALL_FOLDS, j);
 }
 
 int regression_gather(struct regression *regression, struct koopman *model, struct series *series,

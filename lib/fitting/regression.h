@@ -31,6 +31,9 @@ int regression_gather(struct regression *regression, struct koopman *model, stru
                       int64_t stride, bool lifted, struct error *error);
 void regression_close(struct regression *regression);
 
+/* A column's spread about its mean, as a norm, over the samples outside a fold. */
+double regression_spread(const struct regression *regression, int fold, int column);
+
 /* Drops from the subset each column that the ones before it determine. Then adds up to `extra`
  * terms, each time the one that explains most of what is left, while that is more than chance. */
 int regression_choose(const struct regression *regression, struct subset *subset, int extra,

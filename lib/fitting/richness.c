@@ -6,6 +6,7 @@
 
 #define DETERMINED 1e-4 /* of an input's spread: what rounding in a log may leave over */
 #define BARELY_FREE 0.02
+#define LOPSIDED 0.1
 #define CHANCE 4 /* times the error that as many columns of noise would remove */
 #define REMEDY "log again with noise or a chirp added to it, as a rig's 'excitation' does"
 
@@ -98,6 +99,24 @@ static int check_freedom(const struct regression *regression, int input, json_t 
     return 0;
 }
 
+int richness_check_inputs(const struct regression *regression, json_t *notes, struct error *error)
+{
+    const struct koopman_signals *signals = &regression->model->signals;
+    for (int i = signals->state_count; i < signals->state_count + signals->input_count; i++)
+        TRY(check_freedom(regression, i, notes, error));
+    return 0;
+}
+
+bool richness_is_lopsided(const struct regression *regression)
+{
+    const struct koopman *model = regression->model;
+    for (int j = model->history_size; j < regression->constant; j++)
+        for (int fold = 0; fold < FOLDS; fold++)
+            if (regression_spread(regression, fold, j) < LOPSIDED * regression->spread[j])
+                return true;
+    return false;
+}
+
 static int check_effect(const struct regression *regression, int input, json_t *notes,
                         struct error *error)
 {
@@ -119,12 +138,10 @@ static int check_effect(const struct regression *regression, int input, json_t *
     return 0;
 }
 
-int richness_check_inputs(const struct regression *regression, json_t *notes, struct error *error)
+int richness_note_effects(const struct regression *regression, json_t *notes, struct error *error)
 {
-    const struct koopman_signals *signals = &regression->model->signals;
-    for (int i = signals->state_count; i < signals->state_count + signals->input_count; i++) {
-        TRY(check_freedom(regression, i, notes, error));
-        TRY(check_effect(regression, i, notes, error));
-    }
+    const struct koopman *model = regression->model;
+    for (int j = 0; j < model->signals.input_count && model->term_count == 0; j++)
+        TRY(check_effect(regression, model->signals.state_count + j, notes, error));
     return 0;
 }

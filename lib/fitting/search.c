@@ -7,6 +7,8 @@
 #define SEARCH_STEPS 20000 /* of prediction, for each candidate */
 #define LEAST_STARTS 100
 #define SAMPLES_A_COLUMN 5
+#define LONG_HISTORY 64
+#define FAIR 0.3 /* a relative error */
 #define MENDED_RADIUS 0.9
 
 /* A relative error that is as good as none: a larger model gains nothing below it. It is more for
@@ -264,6 +266,14 @@ static int try_delays(const struct search *search, int delays, struct design *be
     return try_sizes(search, &regression, &subset, given, best, error);
 }
 
+/* Whether more delays than those tried cannot win, or would take long and are unlikely to. */
+static bool is_settled(const struct series *series, const struct design *best, int tried)
+{
+    int history = tried * (series->signals.state_count + series->signals.input_count);
+    return best->score <= log(GOOD_ENOUGH + FLOOR_OF_HISTORY) + 2 * PRICE_OF_HISTORY ||
+           (history > LONG_HISTORY && tried >= 3 * best->delays && best->score < log(FAIR));
+}
+
 int search_run(struct series *series, const struct wishes *wishes, int steps, struct design *best,
                struct error *error)
 {
@@ -275,8 +285,7 @@ int search_run(struct series *series, const struct wishes *wishes, int steps, st
         /* The user's terms may reach further back than this. */
         if (result < 0 && (result != -ERANGE || delays == most))
             return result == -ERANGE ? -EINVAL : result;
-        if (delays == most || (best->terms && best->score <= log(GOOD_ENOUGH + FLOOR_OF_HISTORY) +
-                                                                 2 * PRICE_OF_HISTORY))
+        if (delays == most || (best->terms && is_settled(series, best, delays)))
             break;
     }
     if (wishes->form != FORM_AUTOMATIC)

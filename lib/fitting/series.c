@@ -212,7 +212,7 @@ int series_resample(struct series *series, struct logs *logs, const struct koopm
     TRY(spool_open(&series->spool, SAMPLE_VALUES + signal_count, error));
     for (int i = 0; i < logs->count; i++)
         TRY(resample(&resampler, logs, i, notes, error));
-    series->block = series->spool.count + 1;
+    series->block = 1;
     for (int i = 0; i < signal_count; i++) {
         const struct koopman_signal *signal = &series->signals.all[i];
         if (!(greater(-signal->low, signal->high) <= MAX_MAGNITUDE))

@@ -20,8 +20,9 @@ struct series {
     double centre[MAX_STATES]; /* a periodic state starts each stretch on the turn nearest it */
     double pace[MAX_STATES];   /* the largest change in a sample */
     int64_t stretches;
-    int64_t longest; /* in samples */
-    int64_t block;   /* consecutive samples that belong to one fold */
+    int64_t longest;  /* in samples */
+    int64_t block;    /* consecutive samples that belong to one fold */
+    bool interleaved; /* the blocks are so short that a run starts in one and crosses others */
 };
 
 /* `signals` has the names and the period. With `like`, the angles are put on the same turn as in

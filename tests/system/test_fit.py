@@ -165,8 +165,9 @@ def test_jitter_in_the_stamps_alone_does_no_harm(tmp_path):
 @pytest.mark.parametrize("name, scale", [("Time [ms]", 1e3), ("time_us", 1e6)])
 def test_the_time_is_found_and_columns_are_renamed(tmp_path, name, scale):
     t, x, v, u = spring().values()
-    log = write_log(tmp_path / "log.csv", {"Left arm": x, "v": v, name: t * scale, "u.requested": u})
-    report = fit(log, "--coefficients", states="x=Left arm,v", inputs="u.requested")
+    log = {"Left arm": x, "v": v, name: t * scale, "u.requested": u}
+    report = fit(write_log(tmp_path / "log.csv", log), "--coefficients",
+                 states="x=Left arm,v", inputs="u.requested")
     assert_is_spring(report)
     assert report["plant"] == "dob"
 
@@ -189,6 +190,16 @@ def test_a_wrapped_angle(tmp_path, turn):
     log = write_log(tmp_path / "log.csv", {"t": range(600), "x": x % turn, "v": v, "u": u})
     report = fit(log)
     assert report["rmse"]["x"] < 1e-6 and "unwrapped" in report["notes"][0]
+
+
+def test_one_step_response(tmp_path):
+    u = 1.0 * (numpy.arange(400) > 30)
+    states = iterate(lambda state, value: A @ state + B * value, (0, 0), u)
+    x, v = (states + numpy.random.default_rng(0).normal(0, 1e-4, states.shape)).T
+    log = write_log(tmp_path / "log.csv", {**spring(), "x": x, "v": v, "u": u})
+    report = fit(log, "--coefficients")
+    assert_is_spring(report, tolerance=1e-3)
+    assert "validate on another log" in report["notes"][0]
 
 
 def spoil(kind):
