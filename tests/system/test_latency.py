@@ -109,8 +109,8 @@ def test_root_traces_an_unprivileged_daemon_and_the_slow_stage_is_named(start, p
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer allocates, and locks no memory")
 def test_a_traced_and_spinning_tick_makes_no_further_system_call(start, plugins, tmp_path, home):
     trapped = Trapped(lambda *rigs, sets, **options: start(
-        *rigs, sets=[*sets, "rate=5000", "realtime.spin=true"], prefix=APART if ROOT else [], **options),
-        plugins, tmp_path, "worker")
+        *rigs, sets=[*sets, "rate=5000", "realtime.spin=true"], prefix=APART if ROOT else [],
+        **options), plugins, tmp_path, "worker")
     maps = pathlib.Path(f"/proc/{trapped.daemon.status()['plugin']['pid']}/maps").read_text()
     assert "lttng" not in maps
     tracing = begin_trace(trapped.daemon)
