@@ -5,9 +5,6 @@
 /* Solved, once a step promises to lower the cost by less than this share. */
 #define TOLERANCE 1e-6
 
-/* A step must bring this share of what its slope promises. */
-#define SUFFICIENT 0.1
-
 /* The nearest to `wanted` that one input may take after `previous`, and the edge that it is on. */
 static double project(const struct conjugate_problem *problem, int input, double wanted,
                       double previous, int *edge)
@@ -149,7 +146,6 @@ static bool find_gradient(struct conjugate *solver, const struct conjugate_now *
 struct search {
     double cost;
     double steepness; /* the squared length of the preconditioned gradient; 0 to restart */
-    double slope;     /* of the cost along the direction */
     double length;    /* of the next step to try */
     int runs;         /* that are left */
 };
@@ -174,23 +170,31 @@ static void find_direction(struct conjugate *solver, const struct conjugate_now 
     for (int k = 0; k < count; k++)
         solver->direction[k] = solver->descent[k] + (restart ? 0 : share * solver->direction[k]);
     search->steepness = steepness;
-    search->slope = (restart ? 0 : gain) - steepness;
+}
+
+/* An infinite correction keeps an input on its edge, wherever the edge moves. */
+static double unless_held(const struct conjugate *solver, int k, double correction)
+{
+    return solver->held[k] ? copysign(INFINITY, solver->held[k]) : correction;
 }
 
 /* Tries steps, each at the lowest point of a parabola through the last, until the cost falls. */
 static bool take_step(struct conjugate *solver, const struct conjugate_now *now, const double *plan,
                       struct search *search)
 {
+    int count = solver->problem.horizon * solver->inputs;
     while (search->runs > 0) {
         search->runs--;
-        for (int k = 0; k < solver->problem.horizon * solver->inputs; k++)
-            solver->trial[k] = solver->held[k] ? copysign(INFINITY, solver->held[k])
-                                               : plan[k] + search->length * solver->direction[k];
+        for (int k = 0; k < count; k++)
+            solver->trial[k] =
+                unless_held(solver, k, plan[k] + search->length * solver->direction[k]);
         double cost = roll(solver, now, solver->trial);
-        double promised = -search->slope * search->length;
-        double achieved = (search->cost - cost) / promised;
+        double promised = 0; /* by the part of the step that the projection let by */
+        for (int k = 0; k < count; k++)
+            promised += solver->gradient[k] * (plan[k] - solver->corrections[k]);
+        double achieved = promised > 0 ? (search->cost - cost) / promised : -1;
         search->length *= achieved < 1 ? clamp(0.5 / (1 - achieved), 0.01, 4) : 4;
-        if (achieved >= SUFFICIENT) {
+        if (cost < search->cost) {
             search->cost = cost;
             return true;
         }
@@ -238,7 +242,7 @@ struct qp_result conjugate_solve(struct conjugate *solver, const struct conjugat
     for (;; result.iterations++) {
         accept_run(solver, plan, input, &result);
         find_direction(solver, now, &search);
-        if (!isfinite(search.cost + search.slope))
+        if (!isfinite(search.cost + search.steepness))
             result.outcome = QP_INVALID;
         else if (search.steepness <= TOLERANCE * search.cost + solver->negligible)
             result.outcome = QP_SOLVED;
@@ -249,7 +253,8 @@ struct qp_result conjugate_solve(struct conjugate *solver, const struct conjugat
     }
 
     int kept = result.outcome == QP_INVALID ? 0 : count - m;
-    memmove(plan, plan + m, kept * sizeof *plan);
+    for (int k = 0; k < kept; k++)
+        plan[k] = unless_held(solver, k + m, plan[k + m]);
     zero_values(plan + kept, count - kept);
     for (int i = 0; i < m; i++)
         if (!isfinite(input[i]))

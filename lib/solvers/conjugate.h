@@ -21,7 +21,8 @@
 /* Arrays are in the model's order; limits are infinite where there are none. */
 struct conjugate_problem {
     int horizon;
-    int iteration_limit; /* a solve runs the model along the horizon at most twice this, plus 2 */
+    /* Zero: eight. A solve runs the model along the horizon at most twice so often, plus twice. */
+    int iteration_limit;
     bool terminal;
     double q[MAX_STATES];
     double r[MAX_INPUTS]; /* above zero */

@@ -2,6 +2,8 @@
 
 #include "lib/math/riccati.h"
 
+#define DEFAULT_ITERATIONS 8
+
 /* The weight of a bound, over the least cost of moving its state by one unit. A stiffer one would
  * need more iterations. */
 #define SOFT_STIFFNESS 100
@@ -139,6 +141,8 @@ int conjugate_new(struct koopman *model, const struct conjugate_problem *problem
         return FAIL_MEMORY(error);
     solver->model = model;
     solver->problem = *problem;
+    if (problem->iteration_limit <= 0)
+        solver->problem.iteration_limit = DEFAULT_ITERATIONS;
     solver->states = model->signals.state_count;
     solver->inputs = model->signals.input_count;
     solver->size = model->history_size;

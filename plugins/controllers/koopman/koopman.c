@@ -131,6 +131,21 @@ static int open_solver(struct controller *controller, const struct rig *rig, str
     return 0;
 }
 
+/* The QP refuses a model that is too large or too ill-conditioned to condense. Unless it was asked
+ * for, conjugate gradients then take its place. */
+static int choose_solver(struct controller *controller, struct host *host)
+{
+    struct settings *settings = &controller->settings;
+    int result = open_solver(controller, host->rig, &host->error);
+    if (result != -EINVAL || settings->solver != SOLVER_QP || node_get(host->block, "solver"))
+        return result;
+    json_object_set_new(host->report, "not_qp", json_string(host->error.cause));
+    host->error = (struct error){0};
+    predictor_close(&controller->predictor);
+    settings->solver = SOLVER_CG;
+    return open_solver(controller, host->rig, &host->error);
+}
+
 static void derive_constants(struct controller *controller)
 {
     const struct settings *settings = &controller->settings;
@@ -156,7 +171,7 @@ static int create(const struct ctrld_host *public, void **instance, size_t *memo
     if (!controller)
         return FAIL_MEMORY(&host->error);
     TRY(settings_read(&controller->settings, host));
-    TRY(open_solver(controller, host->rig, &host->error));
+    TRY(choose_solver(controller, host));
     derive_constants(controller);
     bool terminal = controller->mpc ? mpc_has_riccati_terminal(controller->mpc)
                                     : conjugate_has_terminal(controller->conjugate);

@@ -1,13 +1,36 @@
 #include "plugins/controllers/koopman/settings.h"
 
 #include "lib/config/fields.h"
-#include "lib/solvers/mpc.h"
+#include "lib/control/equilibrium.h"
 #include "plugins/controllers/koopman/bounds.h"
 
 #define DEFAULT_HORIZON 50
-#define DEFAULT_CG_ITERATIONS 8
 #define MAX_ITERATIONS 100000
 #define OFFSET_PERIODS 10 /* the default time constant of the offset's estimate */
+
+/* The controller steers to a rest, so it cannot hold a speed if its model has the position too. */
+static int check_drift(const struct rig *rig, uint64_t covered, const struct node *file,
+                       struct error *error)
+{
+    const struct model *model = rig->model;
+    CLEANUP(dynamics_free_at_exit) struct dynamics *dynamics = dynamics_new(model, NULL);
+    CLEANUP(arena_close) struct arena arena = arena_new(model->state_count + model->input_count);
+    if (!dynamics || !arena.next)
+        return FAIL_MEMORY(error);
+    uint64_t unread = 0;
+    for (int i = 0; i < model->state_count; i++)
+        unread |= (uint64_t)!tape_uses(model->dynamics, i) << i;
+    double state[MAX_STATES];
+    double input[MAX_INPUTS] = {0};
+    copy_values(state, rig->setpoint, model->state_count);
+    uint64_t suspects = unread & covered & ~rig->targets;
+    int drifting = equilibrium_find(dynamics, rig->targets, ~suspects, state, input, arena);
+    if (drifting < 0)
+        return 0;
+    return REFUSE(error, file, "fit again without it in --states",
+                  "the model has a state that the setpoint keeps moving: '%s' never rests",
+                  model->states[drifting].name);
+}
 
 static int read_model(struct settings *settings, struct host *host)
 {
@@ -22,18 +45,22 @@ static int read_model(struct settings *settings, struct host *host)
             error_remedy(error, "make it with 'ctrlctl fit LOG... -o %s'", path);
         return node_blame(file, error);
     }
-    const struct koopman_signals *signals = &settings->model->signals;
+    struct koopman_signals *signals = &settings->model->signals;
     if (koopman_bind(settings->model, rig->model, settings->states, settings->inputs, error) < 0)
         return node_blame(file, error);
     if (signals->under_dob && field_is_off(rig_block(rig, "dob")))
         return REFUSE(error, file, "turn the DOB on, or fit again on the applied inputs",
                       "the model describes the plant under a DOB, and this rig has none");
     uint64_t covered = 0;
-    for (int i = 0; i < signals->state_count; i++)
+    for (int i = 0; i < signals->state_count; i++) {
         covered |= (uint64_t)1 << settings->states[i];
+        /* A CSV log does not say which states are angles. */
+        signals->all[i].periodic = rig->model->states[settings->states[i]].periodic;
+    }
     if (rig->targets && !(rig->targets & covered))
         return REFUSE(error, file, "fit again with them in --states",
                       "the model has none of the states that the setpoint names");
+    TRY(check_drift(rig, covered, file, error));
     return host->public.require_period(&host->public, signals->period);
 }
 
@@ -118,11 +145,10 @@ static int read_solver(struct settings *settings, const struct node *block, stru
 {
     const struct koopman *model = settings->model;
     struct conjugate_problem *problem = &settings->problem;
-    int solver = model->linear && model->lifted_size <= MPC_MAX_STATES ? SOLVER_QP : SOLVER_CG;
+    int solver = model->linear ? SOLVER_QP : SOLVER_CG;
     TRY(field_choice(node_get(block, "solver"), "qp cg", &solver, error));
     settings->solver = solver;
     problem->horizon = (int)lesser(DEFAULT_HORIZON, longest_horizon(model));
-    problem->iteration_limit = solver == SOLVER_CG ? DEFAULT_CG_ITERATIONS : 0;
     problem->terminal = true;
     settings->offset_bandwidth = 1 / (OFFSET_PERIODS * model->signals.period);
     TRY(field_whole(node_get(block, "horizon"), 1, CONJUGATE_MAX_VARIABLES, &problem->horizon,
