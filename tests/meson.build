@@ -16,6 +16,7 @@ trial_dep = declare_dependency(
 # unit/test_NAME.c, with what it needs beyond lib/.
 unit_tests = {
   'client': [ipc_dep],
+  'conjugate': [],
   'csv': [],
   'dob': [],
   'dynamics': [],

@@ -63,3 +63,6 @@ if numpy_python.found()
   benchmark('fit', numpy_python, args: [files('fit.py'), ctrlctl], depends: ctrlctl_fit,
     timeout: 300)
 endif
+
+benchmark('koopman', executable('bench_koopman', 'koopman.c', dependencies: [bench_dep, core_dep]),
+  args: files('../../config/pole.yaml'), depends: plugins, timeout: 120)

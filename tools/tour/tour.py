@@ -147,8 +147,20 @@ class Tour:
                     lambda _, cart: cart["mode"] == "fallback" and balanced(cart, 0)
                     and "crashed" in (cart["cause"] or ""), 8, 0.5)
 
+    def learn(self) -> None:
+        print("\n6. Fit a model to 300 samples of the cart, and control with it")
+        self.ctrlctl("sim cartpole.yaml --duration 6 -o log.csv "
+                     "--set 'excitation={signal: prbs, amplitude: 3, hold: 0.04}'")
+        self.ctrlctl("fit log.csv --states x,v,theta,omega --inputs force --period 0.02 "
+                     "--delays 1 --basis linear --steps 5 -o cart.safetensors")
+        self.ctrlctl("--loop cartpole load koopman model=cart.safetensors")
+        self.ctrlctl("--loop cartpole set x=0.8")
+        self.expect("koopman takes the cart to 0.8 m",
+                    lambda _, cart: balanced(cart, 0.8) and cart["mode"] == "armed"
+                    and cart["controller"] == "koopman", 6, 0.5)
+
     def perform(self) -> None:
-        """Steps 2 to 5, with the cart's every tick kept."""
+        """Steps 2 to 6, with the cart's every tick kept."""
         with open(self.folder / "cart.csv", "wb") as table:
             watch = subprocess.Popen(self.command("--loop cartpole watch --csv"), stdout=table)
         try:
@@ -156,12 +168,13 @@ class Tour:
             self.swap()
             self.be_reckless()
             self.crash()
+            self.learn()
         finally:
             watch.terminate()
             watch.wait()
 
     def plot(self) -> None:
-        print("\n6. Plot what the cart did")
+        print("\n7. Plot what the cart did")
         self.ctrlctl("plot cart.csv --rig cartpole.yaml -o demo.png")
         print(f"   ok: the plot is {shutil.copy(self.folder / 'demo.png', self.build)}")
 
