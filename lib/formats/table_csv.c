@@ -184,6 +184,15 @@ static int choose_layout(struct table_csv *csv, struct layout *layout, struct er
                      "found no row of two or more names with as many numbers under it");
 }
 
+/* Within quotes, a quote is written twice. */
+static char *copy_label(struct csv_field field)
+{
+    char *label = strndup(field.text, field.size);
+    for (char *pair = label; pair && (pair = strstr(pair, "\"\"")); pair++)
+        memmove(pair, pair + 1, strlen(pair));
+    return label;
+}
+
 static int read_names(struct table *table, const struct layout *layout, struct error *error)
 {
     struct table_csv *csv = table->csv;
@@ -194,8 +203,7 @@ static int read_names(struct table *table, const struct layout *layout, struct e
         struct csv_field unit = take_unit(&name);
         if (!unit.size && names_time(name))
             unit = take_time_suffix(&(struct csv_field){name.text, name.size});
-        table->columns[i] =
-            (struct table_column){strndup(name.text, name.size), strndup(unit.text, unit.size)};
+        table->columns[i] = (struct table_column){copy_label(name), copy_label(unit)};
         if (!table->columns[i].name || !table->columns[i].unit)
             return FAIL_MEMORY(error);
         if (table->time_column < 0 && names_time(name))
@@ -211,7 +219,7 @@ static int read_names(struct table *table, const struct layout *layout, struct e
 static int set_unit(struct table_column *column, struct csv_field unit, struct error *error)
 {
     free(column->unit);
-    column->unit = strndup(unit.text, unit.size);
+    column->unit = copy_label(unit);
     return column->unit ? 0 : FAIL_MEMORY(error);
 }
 

@@ -73,6 +73,12 @@ def test_export_gives_what_sim_writes_as_csv(eventful, tmp_path):
     assert numpy.array_equal(part["x"], columns["x"][(columns["t"] >= 2) & (columns["t"] <= 2.5)])
 
 
+def test_a_quote_in_a_name_survives(tmp_path):
+    text = 't,"a ""b"" c"\n0,1\n1,2\n'
+    (tmp_path / "log.csv").write_text(text)
+    assert ctrlctl("export", tmp_path / "log.csv").stdout == text
+
+
 def test_events_say_what_happened(eventful):
     events = events_of(eventful[0])
     told = [(float(event["t"]), event["kind"], event["text"]) for event in events]
