@@ -2,32 +2,8 @@
  * tick notes its times, and hands them over once its output is written. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "ipc/stages.h"
+#include "ipc/tick_report.h"
 #include "lib/base/error.h"
-
-/* Times are on CLOCK_MONOTONIC, in ns. */
-struct tick_report {
-    int loop; /* its place in `status` */
-    int64_t tick;
-    int64_t marks[STAGE_COUNT + 1]; /* the deadline, and then the end of each stage */
-    int64_t missed;                 /* just before it */
-    int64_t round_trip;             /* of a worker's answer that it took, or 0 */
-    int64_t certificate; /* the time of a search that has ended since the last tick, or 0 */
-    bool overridden;
-    bool swapped;
-    bool faulted;
-};
-
-/* What the module exports, as `ctrld_tracer`. */
-struct tracer {
-    /* [setup] In each thread that will trace: does what its first event otherwise would. */
-    void (*prepare_thread)(void);
-    /* [rt] */
-    void (*trace)(const struct tick_report *report);
-};
 
 /* [setup] Call it before memory is locked. The module stays for the life of the process. */
 int tracer_load(const struct tracer **tracer, struct error *error);

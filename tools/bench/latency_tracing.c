@@ -1,7 +1,7 @@
 #include <dlfcn.h>
 #include <err.h>
 
-#include "daemon/tracer.h"
+#include "ipc/tick_report.h"
 #include "lib/base/macros.h"
 #include "tools/bench/bench.h"
 #include "tools/bench/latency.h"
