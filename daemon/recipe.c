@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <strings.h>
 
 #include "ipc/message.h"
 #include "lib/config/fields.h"
+#include "lib/config/tuning.h"
 #include "lib/config/yaml.h"
 #include "lib/observer/dob.h"
 
@@ -105,13 +105,6 @@ static int read_request(const json_t *request, const json_t **settings, struct o
 }
 
 /* Whether a setting assigns to `key`, or to something below it. */
-static bool assigns(const char *setting, const char *key)
-{
-    size_t length = strlen(key);
-    return strncasecmp(setting, key, length) == 0 &&
-           (setting[length] == '=' || setting[length] == '.');
-}
-
 static int count_nodes(const struct node *node)
 {
     int count = 1;
@@ -162,7 +155,7 @@ int recipe_of_load(const json_t *request, const char *fence, enum isolation isol
     TRY(node_put(block, "plugin", node_new(NODE_TEXT, &origin, plugin), error));
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const char *setting = json_string_value(json_array_get(settings, i));
-        if (assigns(setting, "plugin"))
+        if (setting_is_under(setting, "plugin"))
             return FAIL(error, -EINVAL, "the plugin is named twice");
         TRY(assign(block, setting, &origin, &grown, error));
     }
@@ -176,9 +169,6 @@ int recipe_of_load(const json_t *request, const char *fence, enum isolation isol
 static int tune_dob(const char *setting, const struct rig *rig, const struct origin *origin,
                     double *bandwidth, struct error *error)
 {
-    if (field_is_off(rig_block(rig, "dob")))
-        return FAIL_WITH(error, -EINVAL, "give the rig a 'dob:' block and restart",
-                         "the loop has no DOB to tune");
     CLEANUP(node_free_at_exit) struct node *root = node_new(NODE_MAP, origin, NULL);
     if (!root)
         return FAIL_MEMORY(error);
@@ -194,7 +184,6 @@ int recipe_of_tune(const json_t *request, const char *fence, const struct rig *r
                    const struct recipe *base, struct recipe **result, double *bandwidth,
                    struct error *error)
 {
-    static const char prefix[] = "controller.";
     const json_t *settings;
     struct origin origin;
     int grown = 0;
@@ -206,15 +195,12 @@ int recipe_of_tune(const json_t *request, const char *fence, const struct rig *r
         origin.name = "a member's tune"; /* unlike the values that root has tuned */
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const char *setting = json_string_value(json_array_get(settings, i));
-        if (assigns(setting, "dob")) {
+        int tuned = tuning_classify(rig, &setting, error);
+        TRY(tuned);
+        if (tuned == TUNED_DOB) {
             TRY(tune_dob(setting, rig, &origin, bandwidth, error));
             continue;
         }
-        if (strncasecmp(setting, prefix, strlen(prefix)) == 0)
-            setting += strlen(prefix);
-        if (assigns(setting, "plugin") || assigns(setting, "isolation"))
-            return FAIL_WITH(error, -EINVAL, "use 'ctrlctl load'",
-                             "the plugin and its isolation cannot be tuned");
         if (!recipe)
             TRY(recipe_copy(base, &recipe, error));
         TRY(assign(recipe->block, setting, &origin, &grown, error));

@@ -17,6 +17,7 @@ core_sources = files(
   'config/fields.c',
   'config/node.c',
   'config/rig.c',
+  'config/tuning.c',
   'config/yaml.c',
   'control/equilibrium.c',
   'control/fallback.c',

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "lib/config/fields.h"
+#include "lib/config/tuning.h"
 #include "lib/config/yaml.h"
 
 static int read_action(const struct rig *rig, struct event *event, struct error *error)
@@ -48,17 +49,9 @@ int event_read(const struct rig *rig, const struct node *item, double duration, 
     return read_action(rig, event, error);
 }
 
-static bool starts_with_key(const char *path, const char *key)
-{
-    size_t length = strlen(key);
-    return strncasecmp(path, key, length) == 0 && (!path[length] || path[length] == '.');
-}
-
 static int tune_dob(const struct rig *rig, const struct node *item, double *bandwidth,
                     struct error *error)
 {
-    if (field_is_off(rig_block(rig, "dob")))
-        return REFUSE(error, item, "give the rig a 'dob:' block", "the loop has no DOB to tune");
     if (strcasecmp(item->key, "dob.bandwidth") != 0 || item->kind == NODE_EMPTY)
         return REFUSE(error, item, "write dob.bandwidth: NUMBER",
                       "only the DOB's bandwidth can be tuned");
@@ -68,20 +61,17 @@ static int tune_dob(const struct rig *rig, const struct node *item, double *band
 /* Applies the event's settings to the block. Returns whether any were the controller's. */
 static int tune(const struct rig *rig, struct event *event, struct node *block, struct error *error)
 {
-    static const char prefix[] = "controller.";
     bool changed = false;
     for (int i = 0; i < event->node->count; i++) {
         const struct node *item = event->node->items[i];
         const char *key = item->key;
-        if (starts_with_key(key, "dob")) {
+        int tuned = tuning_classify(rig, &key, error);
+        if (tuned < 0)
+            return node_blame(item, error);
+        if (tuned == TUNED_DOB) {
             TRY(tune_dob(rig, item, &event->dob_bandwidth, error));
             continue;
         }
-        if (strncasecmp(key, prefix, strlen(prefix)) == 0)
-            key += strlen(prefix);
-        if (starts_with_key(key, "plugin") || starts_with_key(key, "isolation"))
-            return REFUSE(error, item, "use 'load'",
-                          "the plugin and its isolation cannot be tuned");
         TRY(yaml_replace(block, key, item, error));
         changed = true;
     }
