@@ -35,6 +35,7 @@ void client_close(struct client *client)
     *link = client->next;
     for (int i = 0; i < daemon->loop_count; i++)
         setpoints_release(daemon->loops[i], client);
+    scribe_let_go(TAKE(client->scribe));
     sd_event_source_disable_unref(client->source);
     close(client->socket);
     client->socket = -1;
@@ -50,11 +51,13 @@ bool client_is_connected(const struct client *client)
 static void serve(struct client *client)
 {
     json_auto_t *request = NULL;
-    int result = request_receive(client->socket, &request);
+    client->descriptor = -1;
+    int result = request_receive(client->socket, &request, &client->descriptor);
     if (result > 0) {
         client->unanswered++;
         requests_serve(client, request);
     }
+    close_at_exit(&client->descriptor);
     if (result < 0 || client->right == RIGHT_NONE)
         client_close(client);
 }
@@ -74,6 +77,8 @@ static bool is_idle(const struct client *client)
     for (int i = 0; i < client->daemon->loop_count; i++)
         if (client->daemon->loops[i]->lease_holder == client)
             return false;
+    if (client->scribe && !client->scribe->done)
+        return false;
     return !client->unanswered && poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 0;
 }
 

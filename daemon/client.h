@@ -10,6 +10,7 @@
 
 struct daemon;
 struct loop;
+struct scribe;
 
 struct client {
     struct client *next; /* in the daemon's list, oldest first */
@@ -19,6 +20,8 @@ struct client {
     sd_event_source *source;
     struct ucred peer;
     enum right right;
+    int descriptor;        /* that came with the request being served, or -1 */
+    struct scribe *scribe; /* of its last recording, or NULL */
     int unanswered;
     int stops;                  /* `stop` requests among those */
     const struct loop *stopped; /* the loop that they wait for; NULL for all */

@@ -20,6 +20,14 @@ static inline int64_t clock_now(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* Since 1970, only to date files. */
+static inline int64_t clock_date(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
 static inline struct timespec clock_timespec(int64_t time)
 {
     return (struct timespec){time / SECOND, time % SECOND};

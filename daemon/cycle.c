@@ -56,7 +56,9 @@ static void observe(struct cycle *cycle, int64_t woke)
         certifier_thread_review(cycle->certifier, woke);
         cycle->input.certificate = certifier_thread_answer(cycle->certifier);
     }
+    journal_begin(cycle->logbook->entry, cycle->chain, cycle->state, &cycle->input);
     tick_observe(cycle->chain, cycle->state, &cycle->input, &cycle->output);
+    shadow_observe(cycle->shadow, cycle->chain, cycle->state);
 }
 
 static void control(struct cycle *cycle, int64_t woke, struct controller_result *result)
@@ -101,8 +103,17 @@ static uint32_t narrow(int64_t count)
     return count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
 }
 
-static void publish(struct cycle *cycle)
+struct logbook_page cycle_page(const struct cycle *cycle)
 {
+    const struct hosted *controller = cycle->controller;
+    bool in_use = controller->worker && (controller->worker->busy || controller->worker->lost);
+    return (struct logbook_page){cycle->state, &cycle->output, controller->number,
+                                 controller->memory, in_use ? 0 : controller->facts.memory_size};
+}
+
+static void publish(struct cycle *cycle, const struct controller_result *result)
+{
+    struct journal_entry *entry = cycle->logbook->entry;
     const struct tick_state *state = cycle->state;
     const struct tick_report *report = &cycle->report;
     struct ctrld_sample head = {
@@ -115,9 +126,14 @@ static void publish(struct cycle *cycle)
         .guarantee = state->guarantee,
         .overridden = state->override,
     };
-    double values[SIGNALS_MAX];
-    signals_fill(cycle->chain, state, state->estimator.state, values);
-    state_ring_publish(&cycle->ring, &head, values);
+    journal_end(entry, cycle->chain, state, result, &cycle->output, state->estimator.state);
+    entry->latency_ns = head.latency_ns;
+    entry->compute_ns = head.compute_ns;
+    shadow_step(cycle->shadow, cycle->chain, state,
+                entry->values + signals_count(cycle->chain->model));
+    state_ring_publish(&cycle->ring, &head, entry->values);
+    struct logbook_page page = cycle_page(cycle);
+    logbook_add_tick(cycle->logbook, &page);
     snapshot_publish(cycle->board, cycle->chain, state, &cycle->tallies);
 }
 
@@ -161,7 +177,7 @@ static void run_tick(struct cycle *cycle)
     actuate(cycle);
     mark(cycle, STAGE_WRITE);
     follow_up(cycle);
-    publish(cycle);
+    publish(cycle, &result);
     intake_end(cycle);
     mark(cycle, STAGE_PUBLISH);
     account(cycle);
@@ -213,6 +229,7 @@ void *cycle_run(void *argument)
         stopped = mailbox->closing && tick_has_stopped(cycle->chain, cycle->state);
     }
     hosted_abandon(cycle->controller);
+    cycle->logbook->closed = true;
     mailbox->ended = true;
     return NULL;
 }

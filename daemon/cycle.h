@@ -4,8 +4,10 @@
 
 #include "daemon/certifier_thread.h"
 #include "daemon/hosted.h"
+#include "daemon/logbook.h"
 #include "daemon/notices.h"
 #include "daemon/orders.h"
+#include "daemon/shadow.h"
 #include "daemon/tracer.h"
 #include "ipc/setpoint_ring.h"
 #include "ipc/state_ring.h"
@@ -32,11 +34,12 @@ struct timings {
     struct durations certificate;
 };
 
-/* Once the thread runs, all of this is its own, but for what the three last pointers lead to. */
+/* Once the thread runs, all of this is its own, but for what the four last pointers lead to. */
 struct cycle {
     const struct chain *chain;
     const struct plant *plant;
     struct hosted *controller;
+    struct shadow *shadow;              /* or NULL */
     struct certifier_thread *certifier; /* NULL with no filter */
     struct tick_state *state;
     struct state_ring ring;
@@ -56,10 +59,14 @@ struct cycle {
     struct mailbox *mailbox;
     struct snapshot_board *board;
     struct notices *notices;
+    struct logbook *logbook;
 };
 
 /* [rt] Reads the plant for `input.tick`. */
 void cycle_sample(struct cycle *cycle);
+
+/* [rt] What the logbook is given. */
+struct logbook_page cycle_page(const struct cycle *cycle);
 
 /* [rt] The thread: runs ticks until the mailbox tells it to finish. It takes a struct cycle. */
 void *cycle_run(void *argument);

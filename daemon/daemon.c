@@ -136,6 +136,9 @@ static int prepare(struct daemon *daemon, const struct options *options, struct 
     realtime_share_heap();
     if (tracer_load(&daemon->tracer, error) < 0)
         log_line(LOG_WARNING, NULL, "cannot be traced: %s", error->cause);
+    if (!options->flight.folder && options->flight.seconds > 0)
+        log_line(LOG_WARNING, NULL,
+                 "the flight recorder has no folder; name one with --flight-dir");
     for (int i = 0; i < roster.count; i++)
         TRY(add_loop(daemon, roster.paths[i], options, error));
     struct error unlocked;
@@ -202,7 +205,7 @@ int daemon_run(const struct options *options, struct error *error)
     ending_prepare();
     int result = serve(&daemon, options, error);
     if (!end(&daemon)) {
-        log_line(LOG_ERR, NULL, "a plugin does not return; leaving without it");
+        log_line(LOG_ERR, NULL, "a plugin or a disk does not return; leaving without it");
         _exit(EXIT_FAILURE);
     }
     return result;

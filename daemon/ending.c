@@ -22,6 +22,7 @@ void ending_prepare(void)
         sigaddset(&set, numbers[i]);
     sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGTSTP, SIG_IGN); /* Ctrl-Z would freeze a plant with its last input */
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, a worker's process id could be reused */
 }

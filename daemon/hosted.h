@@ -13,6 +13,7 @@ struct hosting {
 
 struct hosted {
     struct controller_facts facts;
+    uint64_t number; /* in the loop's logbook */
     void *memory;
     struct worker *worker; /* NULL if it is inline */
     struct rig *rig;       /* inline: a copy of its own, since create() runs on another thread */

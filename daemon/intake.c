@@ -71,10 +71,21 @@ static void take_swap(struct cycle *cycle)
         hosted_abandon(cycle->controller);
         cycle->controller = order->controller;
     }
+    if (order->replaces_shadow)
+        cycle->shadow = order->shadow;
     cycle->input.dob_bandwidth = order->dob_bandwidth;
     if (order->states)
         add_setpoints(cycle, order->states, order->values, 0); /* the tick has none yet */
     take(cycle, LANE_SWAP, order);
+}
+
+static void take_excitation(struct cycle *cycle)
+{
+    struct order *order = cycle->mailbox->lanes[LANE_EXCITATION];
+    cycle->input.excite = order != NULL;
+    cycle->input.excitation = order ? order->excitation : (struct excitation){0};
+    if (order)
+        take(cycle, LANE_EXCITATION, order);
 }
 
 /* All are counted, and one a second is logged. */
@@ -135,6 +146,7 @@ void intake_begin(struct cycle *cycle)
     take_command(cycle);
     take_swap(cycle);
     take_setpoints(cycle);
+    take_excitation(cycle);
 }
 
 void intake_end(struct cycle *cycle)

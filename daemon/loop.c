@@ -10,12 +10,15 @@
 #define RING_MAX_BYTES (16 << 20)
 #define RING_LEAST_SLOTS 256
 
+/* s for which a disk may stall at no cost to a recording, even with the flight recorder off. */
+#define LOGBOOK_LEAST_SECONDS 10
+
 static int create_ring(struct loop *loop, struct error *error)
 {
     const struct rig *rig = loop->rig;
-    int count = signals_count(rig->model);
-    char texts[SIGNALS_MAX][2][SIGNAL_NAME_SIZE];
-    struct signal_label labels[SIGNALS_MAX];
+    int count = signals_count(rig->model) + signals_shadow_count(rig->model);
+    char texts[SIGNALS_MAX + SIGNALS_SHADOW_MAX][2][SIGNAL_NAME_SIZE];
+    struct signal_label labels[SIGNALS_MAX + SIGNALS_SHADOW_MAX];
     for (int i = 0; i < count; i++) {
         signals_label(rig->model, i, texts[i][0], texts[i][1]);
         labels[i] = (struct signal_label){texts[i][0], texts[i][1]};
@@ -48,6 +51,10 @@ int loop_new(struct rig *rig, sd_event *event, const struct options *options, st
         .notices = &loop->notices,
     };
     TRY(create_ring(loop, error));
+    memcpy(loop->plant_hash, loop->plant->plugin.hash, HASH_TEXT_SIZE);
+    TRY(logbook_new(loop->chain,
+                    greater(options->flight.seconds + FLIGHT_AFTER, LOGBOOK_LEAST_SECONDS),
+                    (size_t)(options->flight.memory * MEGABYTE), &loop->cycle.logbook, error));
     *result = TAKE(loop);
     return 0;
 }
@@ -135,6 +142,8 @@ int loop_load(struct loop *loop, struct error *error)
         return result;
     }
     loop_adopt(loop, cycle->controller, TAKE(recipe));
+    TRY(logbook_name_controller(cycle->logbook, loop->recipe->block, loop->recipe->file.hash,
+                                &cycle->controller->number, error));
     cycle->state = tick_state_new(loop->chain, cycle->controller->facts.timing);
     return cycle->state ? 0 : FAIL_MEMORY(error);
 }
@@ -172,6 +181,9 @@ int loop_start(struct loop *loop, int index, const struct tracer *tracer, struct
                  "it will not spin, since it has no core to itself; give it one in realtime.cpu");
     if (loop->chain->filter)
         TRY(certifier_thread_new(loop->chain->filter, &loop->placement, &cycle->certifier, error));
+    struct logbook_page page = cycle_page(cycle);
+    logbook_add_snapshot(cycle->logbook, &page);
+    cycle->logbook->start_ns = clock_date();
     TRY(realtime_start(&loop->placement, RANK_TICK, cycle_run, cycle, &loop->thread, error));
     loop->started = true;
     while (!cycle->thread_id)
@@ -185,6 +197,11 @@ bool loop_attend(struct loop *loop)
     notices_log(&loop->notices, loop->rig);
     if (worker && worker->hung)
         worker_kill(worker);
+    const char *failure = shadow_attend(loop->shadow);
+    if (failure)
+        log_event(LOG_WARNING, loop->rig->name, "shadow-failed", NO_TICK, "the shadow '%s' %s",
+                  loop->shadow->controller->facts.name, failure);
+    flight_attend(loop);
     bool ordering = orders_attend(loop);
     return swap_attend(loop) || ordering;
 }
@@ -220,6 +237,8 @@ bool loop_end(struct loop *loop)
     orders_close(loop);
     swap_close(loop);
     loop_adopt(loop, NULL, NULL);
+    shadow_retire(TAKE(loop->shadow));
+    flight_close(loop);
     return true;
 }
 
@@ -230,6 +249,7 @@ void loop_free(struct loop *loop)
     certifier_thread_free(loop->cycle.certifier);
     segment_close(&loop->cycle.ring.segment);
     free(loop->cycle.state);
+    logbook_free(loop->cycle.logbook);
     recipe_free(loop->previous);
     chain_free(loop->chain);
     plant_free(loop->plant);

@@ -4,11 +4,13 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/cycle.h"
+#include "daemon/flight.h"
 #include "daemon/options.h"
 
 struct loop {
     struct rig *rig;
     struct plant *plant;
+    char plant_hash[HASH_TEXT_SIZE];
     struct chain *chain;
     struct placement placement;
     struct error shortfall; /* why it is not real-time; no cause if it is */
@@ -20,7 +22,9 @@ struct loop {
     struct recipe *recipe;
     struct recipe *previous; /* for a rollback, or NULL */
     sd_event_source *worker_watch;
-    struct swap *swaps; /* the first is under way */
+    struct swap *swaps;    /* the first is under way */
+    struct shadow *shadow; /* or NULL */
+    struct flight flight;
 
     struct orders orders;
     unsigned halts; /* `stop` and `disarm` requests so far */

@@ -10,11 +10,13 @@ struct client;
 struct hosted;
 struct loop;
 struct setpoint_ring;
+struct shadow;
 
 enum lane {
     LANE_COMMAND,
     LANE_SETPOINT,
     LANE_SWAP,
+    LANE_EXCITATION,
     ORDER_LANES,
 };
 
@@ -48,7 +50,10 @@ struct order {
             struct hosted *controller; /* NULL to keep the present one */
             bool retune;
             double dob_bandwidth; /* 0 for no change */
+            bool replaces_shadow;
+            struct shadow *shadow; /* NULL for none */
         };
+        struct excitation excitation;
     };
 };
 

@@ -2,9 +2,12 @@
 
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
+#include "daemon/excite.h"
+#include "daemon/portrait.h"
 #include "daemon/setpoints.h"
 #include "daemon/status.h"
 #include "daemon/swap.h"
+#include "daemon/taping.h"
 #include "lib/base/suggest.h"
 
 /* Unless it fails, it sees to the client's answer. `loop` is NULL for all of them. */
@@ -65,7 +68,23 @@ static int serve_reset(struct loop *loop, struct client *client, json_t *request
 static int serve_load(struct loop *loop, struct client *client, json_t *request,
                       struct error *error)
 {
-    return swap_request(loop, SWAP_LOAD, client, request, error);
+    const json_t *shadow = json_object_get(request, "shadow");
+    if (shadow && !json_is_boolean(shadow))
+        return FAIL(error, -EINVAL, "\"shadow\" must be true or false");
+    return swap_request(loop, json_is_true(shadow) ? SWAP_SHADOW : SWAP_LOAD, client, request,
+                        error);
+}
+
+static int serve_promote(struct loop *loop, struct client *client, json_t *request,
+                         struct error *error)
+{
+    return swap_request(loop, SWAP_PROMOTE, client, request, error);
+}
+
+static int serve_dismiss(struct loop *loop, struct client *client, json_t *request,
+                         struct error *error)
+{
+    return swap_request(loop, SWAP_DISMISS, client, request, error);
 }
 
 static int serve_rollback(struct loop *loop, struct client *client, json_t *request,
@@ -109,6 +128,10 @@ static const struct request_kind {
     {"status", serve_status, RIGHT_WATCH, FOR_ALL | ANY_TIME},
     {"stop", serve_stop, RIGHT_WATCH, FOR_ALL | ANY_TIME},
     {"attach", serve_attach, RIGHT_WATCH, 0},
+    {"rig", portrait_request, RIGHT_WATCH, 0},
+    {"record", taping_record, RIGHT_WATCH, 0},
+    {"dump", taping_dump, RIGHT_WATCH, 0},
+    {"recording", taping_report, RIGHT_WATCH, FOR_ALL | ANY_TIME},
     {"arm", serve_arm, RIGHT_COMMAND, 0},
     {"disarm", serve_disarm, RIGHT_COMMAND, 0},
     {"reset", serve_reset, RIGHT_COMMAND, 0},
@@ -116,7 +139,10 @@ static const struct request_kind {
     {"tune", serve_tune, RIGHT_COMMAND, 0},
     {"set", setpoints_set, RIGHT_COMMAND, 0},
     {"lease", setpoints_lease, RIGHT_COMMAND, 0},
+    {"excite", excite_request, RIGHT_COMMAND, 0},
+    {"dismiss", serve_dismiss, RIGHT_COMMAND, 0},
     {"load", serve_load, RIGHT_LOAD, 0},
+    {"promote", serve_promote, RIGHT_LOAD, 0},
     {"reload", serve_reload, RIGHT_LOAD, FOR_ALL},
 };
 

@@ -21,6 +21,7 @@ void snapshot_publish(struct snapshot_board *board, const struct chain *chain,
     snapshot->sampled = state->sampled >= 0;
     snapshot->margin = state->margin;
     snapshot->dob_bandwidth = state->dob.bandwidth;
+    snapshot->excitation = state->excitation;
     snapshot->fault = state->fault;
     snapshot->handover = state->handover;
     snapshot->alarm = state->alarm;

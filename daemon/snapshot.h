@@ -28,6 +28,7 @@ struct snapshot {
     bool sampled; /* there has been a good sample */
     double margin;
     double dob_bandwidth;
+    struct excitation excitation;
     struct cause fault;
     struct cause handover;
     struct cause alarm;

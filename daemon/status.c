@@ -112,6 +112,10 @@ json_t *status_describe(const struct loop *loop)
         describe_settings(loop, &snapshot), "lease",
         loop->lease_holder ? json_integer(loop->lease_holder->peer.pid) : NULL);
     json_object_update_new(status, describe_signals(rig->model, &snapshot));
+    json_object_update_new(status, json_pack("{s:o?, s:o?, s:o?}", "excitation",
+                                             excitation_describe(rig, &snapshot.excitation),
+                                             "shadow", shadow_describe(loop->shadow, rig->model),
+                                             "flight", flight_describe(loop)));
     json_object_update_new(status, describe_rights(loop));
     json_object_update_new(status, describe_counts(&snapshot));
     json_object_update_new(status, describe_timings(loop, &snapshot));

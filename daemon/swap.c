@@ -80,6 +80,9 @@ static void log_commit(const struct loop *loop, const struct swap *swap, int64_t
         [SWAP_TUNE] = {"tuned", "tuned"},
         [SWAP_RESTART] = {"restarted", "restarted"},
         [SWAP_RELOAD] = {"reloaded", "reloaded"},
+        [SWAP_SHADOW] = {"shadowed", "started the shadow"},
+        [SWAP_PROMOTE] = {"promoted", "promoted the shadow"},
+        [SWAP_DISMISS] = {"dismissed", "dismissed the shadow"},
     };
     const char *verb = words[swap->kind].verb;
     struct log_fields fields = {LOG_INFO, loop->rig->name, words[swap->kind].event, tick};
@@ -88,6 +91,8 @@ static void log_commit(const struct loop *loop, const struct swap *swap, int64_t
         char *keys = json_dumps(
             swap->reload ? swap->revision.names : json_object_get(swap->request, "settings"), 0);
         log_entry(&fields, "%s %s (tick %" PRId64 ")", verb, keys ? keys : "", tick);
+    } else if (swap->kind == SWAP_SHADOW || swap->kind == SWAP_DISMISS) {
+        log_entry(&fields, "%s (tick %" PRId64 ")", verb, tick);
     } else {
         log_entry(&fields, "%s '%s' from %s, hash %.12s (tick %" PRId64 ", %s)", verb,
                   loop->controller->facts.name, loop->recipe->file.path, loop->recipe->file.hash,
@@ -112,6 +117,10 @@ static bool conclude(struct loop *loop, struct order *order)
     }
     if (order->controller)
         loop_adopt(loop, order->controller, TAKE(swap->recipe));
+    if (order->replaces_shadow) {
+        shadow_retire(loop->shadow);
+        loop->shadow = order->shadow;
+    }
     if (!loop->mailbox.ending)
         log_commit(loop, swap, order->tick);
 
@@ -131,8 +140,15 @@ static bool conclude(struct loop *loop, struct order *order)
 static int commit(struct loop *loop, struct swap *swap, struct hosted **controller,
                   struct error *error)
 {
-    struct order *order = order_new(NULL, conclude);
+    CLEANUP(order_free_at_exit) struct order *order = order_new(NULL, conclude);
     if (!order)
+        return FAIL_MEMORY(error);
+    order->replaces_shadow =
+        swap->kind == SWAP_SHADOW || swap->kind == SWAP_PROMOTE || swap->kind == SWAP_DISMISS;
+    if (controller && swap->kind != SWAP_SHADOW)
+        TRY(logbook_name_controller(loop->cycle.logbook, swap->recipe->block,
+                                    swap->recipe->file.hash, &(*controller)->number, error));
+    else if (controller && !(order->shadow = shadow_new(controller, &swap->recipe)))
         return FAIL_MEMORY(error);
     order->controller = controller ? TAKE(*controller) : NULL;
     order->retune = swap->revision.retune;
@@ -141,8 +157,21 @@ static int commit(struct loop *loop, struct swap *swap, struct hosted **controll
     if (order->states)
         copy_values(order->values, swap->revision.rig->setpoint, MAX_STATES);
     swap->committing = true;
-    orders_post(loop, LANE_SWAP, order);
+    orders_post(loop, LANE_SWAP, TAKE(order));
     return 0;
+}
+
+static int find_shadow(const struct loop *loop, struct swap *swap, struct error *error)
+{
+    if (!loop->shadow)
+        return FAIL_WITH(error, -ENOENT, "start one with 'ctrlctl load --shadow'",
+                         "the loop has no shadow");
+    if (swap->kind == SWAP_DISMISS)
+        return 0;
+    if (loop->shadow->failure)
+        return FAIL_WITH(error, -ECANCELED, "'ctrlctl load' takes it all the same", "the shadow %s",
+                         loop->shadow->failure);
+    return recipe_copy(loop->shadow->recipe, &swap->recipe, error);
 }
 
 static int find_recipe(const struct loop *loop, struct swap *swap, struct error *error)
@@ -155,6 +184,13 @@ static int find_recipe(const struct loop *loop, struct swap *swap, struct error 
         return revision_read(loop, &swap->revision, &swap->recipe, error);
     case SWAP_LOAD:
         return recipe_of_load(swap->request, fence, loop->recipe->isolation, &swap->recipe, error);
+    case SWAP_SHADOW:
+        TRY(recipe_of_load(swap->request, fence, loop->recipe->isolation, &swap->recipe, error));
+        swap->recipe->isolation = ISOLATION_WORKER; /* its block's holds once it is promoted */
+        return 0;
+    case SWAP_PROMOTE:
+    case SWAP_DISMISS:
+        return find_shadow(loop, swap, error);
     case SWAP_TUNE:
         swap->revision.retune = true;
         return recipe_of_tune(swap->request, fence, loop->rig, loop->recipe, &swap->recipe,
@@ -177,6 +213,8 @@ static int begin(struct loop *loop, struct swap *swap, struct error *error)
     if (!build)
         return FAIL_MEMORY(error);
     build->hosting = loop_hosting(loop);
+    if (swap->kind == SWAP_SHADOW)
+        build->hosting.placement = &shadow_placement;
     build->recipe = swap->recipe;
     build->patience.limit = loop->options->load_timeout;
     build->patience.deadline = clock_now() + (int64_t)(build->patience.limit * SECOND);

@@ -11,6 +11,9 @@ enum swap_kind {
     SWAP_TUNE,
     SWAP_RESTART, /* for `arm`, when the worker is gone */
     SWAP_RELOAD,
+    SWAP_SHADOW,
+    SWAP_PROMOTE,
+    SWAP_DISMISS,
 };
 
 /* Queues one. The client is answered when it has been committed, or has failed. */

@@ -103,7 +103,9 @@ static void serve(const struct controller *controller, struct worker_report *rep
             futex_wait(&page->asked, served, NEVER);
         served = page->asked;
         if (page->task == TASK_STEP) {
+            int64_t began = clock_now();
             controller_run(controller, page->memory, &page->call, &page->result);
+            page->step_time = clock_now() - began;
             futex_post(&page->answered, served);
         } else if (page->task == TASK_REHEARSE) {
             report->result =

@@ -53,6 +53,7 @@ struct worker_page {
     _Alignas(64) atomic_uint answered; /* `asked`, once a step is done; the tick sleeps on it */
     atomic_uint dying;                 /* set before any core is dumped */
     struct controller_result result;
+    int64_t step_time; /* ns */
 
     _Alignas(64) char memory[]; /* the controller's; each side maps only as much as it uses */
 };

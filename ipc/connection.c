@@ -187,14 +187,14 @@ static int give_up(struct ctrld_client *client, int code)
     return CLIENT_FAIL(client, code, "cannot talk to ctrld: %s", strerror(-code));
 }
 
-/* Sends a request and judges its reply. The caller releases `*reply` and `*descriptor`. */
-static int exchange(struct ctrld_client *client, json_t *request, json_t **reply, int *descriptor)
+int connection_exchange(struct ctrld_client *client, json_t *request, int sent, json_t **reply,
+                        int *descriptor)
 {
     if (client->socket < 0)
         return CLIENT_FAIL(client, -ENOTCONN, "the client is not connected");
     if (json_object_set_new(request, "version", json_integer(PROTOCOL_VERSION)) < 0)
         return CLIENT_FAIL(client, -ENOMEM, "out of memory");
-    int result = message_send(client->socket, request, -1);
+    int result = message_send(client->socket, request, sent);
     if (result == -EMSGSIZE)
         return CLIENT_FAIL(client, result, "the request is over 128 KiB");
     if (result == 0)
@@ -218,7 +218,7 @@ int ctrld_request(struct ctrld_client *client, const char *request, const char *
     json_auto_t *parsed = json_loads(request, JSON_REJECT_DUPLICATES, &problem);
     json_auto_t *answer = NULL;
     int result = json_is_object(parsed)
-                     ? exchange(client, parsed, &answer, NULL)
+                     ? connection_exchange(client, parsed, -1, &answer, NULL)
                      : CLIENT_FAIL(client, -EINVAL, "the request is not a JSON object: %s",
                                    parsed ? "it is an array" : problem.text);
     free(client->reply);
@@ -238,7 +238,7 @@ int connection_fetch(struct ctrld_client *client, const char *request, const cha
     json_auto_t *message = json_pack("{s:s, s:O*}", "request", request, "loop", name);
     json_auto_t *reply = NULL;
     int descriptor = -1;
-    int result = exchange(client, message, &reply, &descriptor);
+    int result = connection_exchange(client, message, -1, &reply, &descriptor);
     if (result < 0 && descriptor >= 0)
         close(descriptor);
     if (result < 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ctrld/client.h>
+#include <jansson.h>
 
 #include "ipc/setpoint_ring.h"
 #include "ipc/state_ring.h"
@@ -43,6 +44,11 @@ int connection_sleep(struct ctrld_client *client, double seconds);
 
 /* [rt] Whether the connection has ended, as of a millisecond ago at most. */
 bool connection_gone(struct ctrld_client *client);
+
+/* [setup] Sends a request, with the descriptor `sent` unless that is -1, and judges its reply. The
+ * caller releases `*reply` and `*descriptor`; with `descriptor` NULL none is accepted. */
+int connection_exchange(struct ctrld_client *client, json_t *request, int sent, json_t **reply,
+                        int *descriptor);
 
 /* [setup] Sends a request whose reply carries a segment, and returns its descriptor. */
 int connection_fetch(struct ctrld_client *client, const char *request, const char *loop);

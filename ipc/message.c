@@ -103,10 +103,10 @@ static const char *request_problem(const json_t *request)
     return NULL;
 }
 
-int request_receive(int socket, json_t **request)
+int request_receive(int socket, json_t **request, int *descriptor)
 {
     json_auto_t *message = NULL;
-    int result = message_receive(socket, &message, NULL);
+    int result = message_receive(socket, &message, descriptor);
     if (result == -EMSGSIZE)
         return reply_error(socket, "the request is over 128 KiB", true);
     if (result == -EBADMSG)

@@ -20,8 +20,9 @@ int message_receive(int socket, json_t **message, int *descriptor);
 
 /* [setup] The daemon's message_receive(). Returns 1 with a request of this protocol version, whose
  * "request" is a string and whose "loop" is a string or absent. Returns 0 if nothing waits, or if
- * the packet was bad and has been refused here. On a negative errno, close the connection. */
-int request_receive(int socket, json_t **request);
+ * the packet was bad and has been refused here. On a negative errno, close the connection.
+ * The caller closes any `*descriptor`, whatever the result. */
+int request_receive(int socket, json_t **request, int *descriptor);
 
 /* [setup] Sends {"ok": true} with the members of `fields`, which it releases and which may be
  * NULL. A reply that is too long goes as a refusal. On a negative errno, close the connection. */

@@ -5,6 +5,7 @@ void signals_label(const struct model *model, int index, char name[SIGNAL_NAME_S
 {
     const struct signal time = {.name = "t", .unit = "s"};
     const struct signal override = {.name = "override"};
+    const struct signal shadow = {.name = "shadow.compute_ns", .unit = "ns"};
     const struct {
         const struct signal *signals;
         int count;
@@ -19,6 +20,9 @@ void signals_label(const struct model *model, int index, char name[SIGNAL_NAME_S
         {&override, 1, "", ""},
         {model->states, model->state_count, ".setpoint", ""},
         {model->states, model->state_count, ".unmatched", "/s"},
+        {model->inputs, model->input_count, ".shadow", ""},
+        {model->inputs, model->input_count, ".divergence", ""},
+        {&shadow, 1, "", ""},
     };
     int group = 0;
     while (group < LENGTH(groups) - 1 && index >= groups[group].count)

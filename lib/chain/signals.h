@@ -13,7 +13,14 @@ static inline int signals_count(const struct model *model)
     return 2 + 3 * model->state_count + 3 * model->input_count;
 }
 
-/* [setup] The name and the unit of one. */
+/* A live loop has these after them: INPUT.shadow; INPUT.divergence; shadow.compute_ns. */
+#define SIGNALS_SHADOW_MAX (2 * MAX_INPUTS + 1)
+static inline int signals_shadow_count(const struct model *model)
+{
+    return 2 * model->input_count + 1;
+}
+
+/* [setup] The name and the unit of one of either. */
 void signals_label(const struct model *model, int index, char name[SIGNAL_NAME_SIZE],
                    char unit[SIGNAL_NAME_SIZE]);
 

@@ -8,6 +8,7 @@
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 
 #include "lib/base/suggest.h"
@@ -108,6 +109,12 @@ static int copy_file(const struct node *name, struct plugin_file *file, struct e
                          "%s is not a whole shared object", path);
 
     CLEANUP(close_at_exit) int fd = memfd_create("ctrld-plugin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        return FAIL_WITH(error, -EFBIG, "raise the limit (ulimit -f, or LimitFSIZE= in a unit)",
+                         "cannot copy %s: its %zu bytes are over the limit on file size", path,
+                         size);
+    errno = ENOSPC; /* what a short write means */
     if (fd < 0 || write(fd, image, size) != (ssize_t)size ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return FAIL(error, -EIO, "cannot copy %s: %m", path);

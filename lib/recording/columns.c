@@ -17,8 +17,8 @@ json_t *columns_describe(const struct model *model, bool timed)
         char name[SIGNAL_NAME_SIZE];
         char unit[SIGNAL_NAME_SIZE];
         int own = i - signals_count(model);
-        if (own < 0) {
-            signals_label(model, i, name, unit);
+        if (own < 0 || own >= LOOP_COLUMNS) {
+            signals_label(model, own < 0 ? i : i - LOOP_COLUMNS, name, unit);
         } else {
             snprintf(name, sizeof name, "%s%s", is_taken(model, names[own]) ? "loop." : "",
                      names[own]);
@@ -41,4 +41,6 @@ void columns_fill(const struct model *model, const struct journal_entry *entry, 
     values[COLUMN_MISSED] = (double)entry->missed;
     values[COLUMN_LATENCY] = entry->latency_ns;
     values[COLUMN_COMPUTE] = entry->compute_ns;
+    copy_values(values + LOOP_COLUMNS, entry->values + signals_count(model),
+                signals_shadow_count(model));
 }

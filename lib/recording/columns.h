@@ -3,7 +3,7 @@
 
 #include "lib/recording/journal.h"
 
-/* After the signals. The last two are there only if the run had a clock. */
+/* After the signals. The last two, and a shadow's signals after them, are only in a live run. */
 enum loop_column {
     COLUMN_TICK,
     COLUMN_MODE,
@@ -15,11 +15,12 @@ enum loop_column {
     LOOP_COLUMNS,
 };
 
-#define COLUMNS_MAX (SIGNALS_MAX + LOOP_COLUMNS)
+#define COLUMNS_MAX (SIGNALS_MAX + LOOP_COLUMNS + SIGNALS_SHADOW_MAX)
 
 static inline int columns_count(const struct model *model, bool timed)
 {
-    return signals_count(model) + (timed ? LOOP_COLUMNS : COLUMN_LATENCY);
+    return signals_count(model) +
+           (timed ? LOOP_COLUMNS + signals_shadow_count(model) : COLUMN_LATENCY);
 }
 
 /* [setup] [{"name", "unit"}...]. A loop's column whose name the rig uses is called loop.NAME. */

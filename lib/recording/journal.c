@@ -31,7 +31,8 @@ static size_t whole_words(size_t size)
 
 static size_t head_offset(const struct model *model)
 {
-    return sizeof(struct journal_entry) + signals_count(model) * WORD;
+    return sizeof(struct journal_entry) +
+           (signals_count(model) + signals_shadow_count(model)) * WORD;
 }
 
 static struct replay_head *head_of(struct journal_entry *entry, const struct model *model)
@@ -49,6 +50,12 @@ size_t journal_entry_capacity(const struct model *model)
 {
     return head_offset(model) + sizeof(struct replay_head) + 4 * sizeof(struct cause) +
            (model->sensor_count + ORDER_WORDS + model->input_count + model->state_count) * WORD;
+}
+
+size_t journal_entry_usual(const struct model *model)
+{
+    return head_offset(model) + sizeof(struct replay_head) +
+           (model->sensor_count + model->state_count + model->input_count) * WORD;
 }
 
 void journal_begin(struct journal_entry *entry, const struct chain *chain,
@@ -133,11 +140,15 @@ bool journal_decode(struct cursor data, const struct model *model, int64_t tick,
     return !data.failed && !data.size && (input->swap == SWAP_NONE || input->timing.divisor > 0);
 }
 
+int64_t journal_snapshot_period(const struct chain *chain)
+{
+    return (int64_t)greater(chain->rig->rate, SNAPSHOT_TICKS);
+}
+
 bool journal_snapshot_is_due(const struct chain *chain, const struct tick_state *state,
                              int64_t missed)
 {
-    int64_t period = (int64_t)greater(chain->rig->rate, SNAPSHOT_TICKS);
-    return (state->tick + 1) % period <= missed;
+    return (state->tick + 1) % journal_snapshot_period(chain) <= missed;
 }
 
 size_t journal_snapshot_size(const struct chain *chain, size_t memory_size)

@@ -30,7 +30,7 @@ struct journal_entry {
     enum guarantee guarantee;
     enum tick_swap swap; /* if there is one, see recording_set_controller() */
     double margin;
-    double values[]; /* the signals; then the replay data, which journal_decode() reads */
+    double values[]; /* the signals; a shadow's, which a live shell fills; then the replay data */
 };
 
 /* The state between two ticks. */
@@ -59,6 +59,9 @@ struct journal_tick {
 /* [rt] */
 size_t journal_entry_capacity(const struct model *model);
 
+/* [rt] The size of one with no events, while setpoints come. */
+size_t journal_entry_usual(const struct model *model);
+
 /* [rt] Before tick_observe(). */
 void journal_begin(struct journal_entry *entry, const struct chain *chain,
                    const struct tick_state *state, const struct tick_input *input);
@@ -75,7 +78,10 @@ struct cursor journal_replay_data(const struct journal_entry *entry, const struc
 bool journal_decode(struct cursor data, const struct model *model, int64_t tick,
                     struct journal_tick *result);
 
-/* [rt] After the first tick of each second, or of each 1000 ticks if that is longer. */
+/* [rt] Ticks between snapshots: a second, or 1000 ticks if that is longer. */
+int64_t journal_snapshot_period(const struct chain *chain);
+
+/* [rt] After the first tick of each such period. */
 bool journal_snapshot_is_due(const struct chain *chain, const struct tick_state *state,
                              int64_t missed);
 

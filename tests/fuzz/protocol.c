@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     json_auto_t *request = NULL;
-    int result = request_receive(daemon, &request);
+    int result = request_receive(daemon, &request, NULL);
     REQUIRE(result == 0 || (result == 1 && answer(daemon, request) == 0));
 
     json_auto_t *reply = NULL;

@@ -152,6 +152,7 @@ class Daemon:
                  lifetime=LIFETIME):
         self.path = path
         self.log_path = log
+        self.state = log.parent / "state"
         self.connection = None
         command = [*prefix, CTRLD, "--socket", path, *options, *rigs]
         for assignment in sets:
@@ -160,7 +161,7 @@ class Daemon:
         with open(log, "w") as stream:
             self.process = subprocess.Popen(
                 [str(word) for word in command], stderr=stream, cwd=log.parent,
-                env={**os.environ, **(environment or {})},
+                env={**os.environ, "STATE_DIRECTORY": str(self.state), **(environment or {})},
                 preexec_fn=lambda: signal.alarm(lifetime))
         self.pid = self.process.pid
 

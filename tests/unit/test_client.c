@@ -63,7 +63,7 @@ static void serve(int listener)
     struct pollfd watched = {.fd = accept(listener, NULL, NULL), .events = POLLIN};
     while (poll(&watched, 1, -1) > 0) {
         json_auto_t *request = NULL;
-        if (request_receive(watched.fd, &request) <= 0 || answer(watched.fd, request) < 0)
+        if (request_receive(watched.fd, &request, NULL) <= 0 || answer(watched.fd, request) < 0)
             break;
     }
     _exit(0);

@@ -50,7 +50,7 @@ static int offer(const char *packet, size_t length)
 {
     json_auto_t *request = NULL;
     assert_int_equal(send(ends[CLIENT], packet, length, 0), length);
-    return request_receive(ends[DAEMON], &request);
+    return request_receive(ends[DAEMON], &request, NULL);
 }
 
 static void bad_requests_are_refused_and_the_connection_lives(void **state)
@@ -106,7 +106,7 @@ static void a_descriptor_passes_only_where_it_is_wanted(void **state)
     json_auto_t *request = json_loads(status_request, 0, NULL);
     json_auto_t *received = NULL;
     assert_int_equal(message_send(ends[CLIENT], request, pipe_ends[1]), 0);
-    assert_int_equal(request_receive(ends[DAEMON], &received), 1);
+    assert_int_equal(request_receive(ends[DAEMON], &received, NULL), 1);
 
     json_auto_t *reply = NULL;
     int descriptor = -1;
@@ -142,7 +142,7 @@ static void replies_always_fit_and_never_block(void **state)
     ends[CLIENT] = -1;
     json_t *request = NULL;
     assert_int_equal(reply_ok(ends[DAEMON], NULL, -1), -EPIPE);
-    assert_int_equal(request_receive(ends[DAEMON], &request), -EPIPE);
+    assert_int_equal(request_receive(ends[DAEMON], &request, NULL), -EPIPE);
 }
 
 static void expect_path(const char *path, uid_t user, const char *expected)

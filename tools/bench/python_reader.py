@@ -32,7 +32,8 @@ def main(program: str, rig: str, seconds: str = "60") -> int:
     with tempfile.TemporaryDirectory(prefix="ctrld") as folder:
         socket = Path(folder) / "socket"
         limit = ["timeout", "--kill-after=5", str(float(seconds) + 30)]
-        with subprocess.Popen([*limit, program, "--socket", socket, rig]) as daemon:
+        with subprocess.Popen([*limit, program, "--socket", socket, "--flight-dir", folder,
+                               rig]) as daemon:
             try:
                 while not socket.exists() and daemon.poll() is None:
                     time.sleep(0.1)

@@ -9,7 +9,7 @@
 
 #include "lib/base/macros.h"
 
-#define MOST_WORDS 16
+#define MOST_WORDS 18
 #define LIFETIME 200 /* s: these programs run under SCHED_FIFO */
 
 pid_t subject_spawn(const char *const *words, int output)
@@ -41,8 +41,9 @@ void subject_start(struct subject *subject, const char *ctrld, const char *rig,
     if (!mkdtemp(subject->folder))
         err(1, "cannot make a folder");
     snprintf(subject->socket, sizeof subject->socket, "%s/socket", subject->folder);
-    const char *words[MOST_WORDS] = {ctrld, rig, "--socket", subject->socket};
-    for (int i = 4; *sets && i + 2 < MOST_WORDS; i += 2) {
+    const char *words[MOST_WORDS] = {ctrld, rig, "--socket", subject->socket, "--flight-seconds",
+                                     "0"};
+    for (int i = 6; *sets && i + 2 < MOST_WORDS; i += 2) {
         words[i] = "--set";
         words[i + 1] = *sets++;
     }

@@ -7,7 +7,9 @@
 /* clang-format off */
 #define LIVE_COMMANDS(X) \
     X(status) X(arm) X(disarm) X(stop) X(reset) X(load) X(rollback) X(set) X(tune) \
+    X(promote) X(dismiss) X(excite) X(rig) \
     X(reload) \
+    X(record) X(dump) \
     X(trace) \
     X(watch) \
     X(top)

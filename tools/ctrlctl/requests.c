@@ -63,6 +63,8 @@ static int add_settings(json_t *members, const struct arguments *arguments, int 
 
 static int describe_load(const struct arguments *arguments, json_t *members, struct error *error)
 {
+    if (option_text(arguments, "shadow") && json_object_set_new(members, "shadow", json_true()) < 0)
+        return FAIL_MEMORY(error);
     TRY(add_text(members, "plugin", arguments->operands[0], error));
     return add_settings(members, arguments, 1, error);
 }
@@ -70,6 +72,12 @@ static int describe_load(const struct arguments *arguments, json_t *members, str
 static int describe_tune(const struct arguments *arguments, json_t *members, struct error *error)
 {
     return add_settings(members, arguments, 0, error);
+}
+
+static int describe_excite(const struct arguments *arguments, json_t *members, struct error *error)
+{
+    TRY(add_text(members, "signal", arguments->operands[0], error));
+    return add_pairs(members, "settings", arguments, 1, error);
 }
 
 static int describe_set(const struct arguments *arguments, json_t *members, struct error *error)
@@ -100,6 +108,11 @@ static int run_set(const struct arguments *arguments)
 static int run_tune(const struct arguments *arguments)
 {
     return send_request(arguments, describe_tune, LONG_TIMEOUT);
+}
+
+static int run_excite(const struct arguments *arguments)
+{
+    return send_request(arguments, describe_excite, LONG_TIMEOUT);
 }
 
 const struct command arm_command = {
@@ -142,7 +155,38 @@ const struct command load_command = {
     .min_operands = 1,
     .max_operands = -1,
     .live = true,
+    .options = {{"shadow", 0, NULL, "run it beside the present one, with no authority"}},
     .run = run_load,
+};
+
+const struct command promote_command = {
+    .name = "promote",
+    .summary = "Give the shadow controller authority",
+    .details = "It starts afresh, as after 'load'.",
+    .live = true,
+    .run = run_slow,
+};
+
+const struct command dismiss_command = {
+    .name = "dismiss",
+    .summary = "End the shadow controller",
+    .live = true,
+    .run = run_slow,
+};
+
+const struct command excite_command = {
+    .name = "excite",
+    .operands = "chirp|prbs|noise|off [KEY=VALUE...]",
+    .summary = "Add a test signal under the running controller",
+    .details =
+        "The pairs are those of a rig's excitation: block. The limits and the safety filter\n"
+        "still hold.\n\n"
+        "  ctrlctl excite chirp amplitude=0.5 from=0.2 to=20 duration=30\n"
+        "  ctrlctl excite prbs amplitude=0.5 hold=0.05",
+    .min_operands = 1,
+    .max_operands = -1,
+    .live = true,
+    .run = run_excite,
 };
 
 const struct command rollback_command = {

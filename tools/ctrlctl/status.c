@@ -79,7 +79,7 @@ static void print_loop(json_t *loop)
     {
         if (json_is_null(member))
             continue;
-        if (strcmp(key, "stages_us") == 0) {
+        if (strcmp(key, "stages_us") == 0 || strcmp(key, "shadow") == 0) {
             print_rows(key, member);
             continue;
         }

@@ -185,6 +185,7 @@ class Tour:
               "   $ ctrld pendulum.yaml cartpole.yaml")
         with open(self.folder / "log", "wb") as log:
             daemon = subprocess.Popen([self.build / "daemon" / "ctrld", "--socket", self.socket,
+                                       "--flight-dir", self.folder,
                                        "pendulum.yaml", "cartpole.yaml"], cwd=self.folder,
                                       stderr=log)
         try:
