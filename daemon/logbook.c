@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "lib/config/emit.h"
+#include "lib/config/yaml.h"
+
 /* A reader starts no further back than this share of the ring, so that it has a head start. */
 #define REACH 0.75
 /* However fast the ring fills, it has this many snapshots. */
@@ -11,7 +14,7 @@ struct controller_name {
     struct controller_name *older;
     uint64_t number;
     uint64_t given; /* the ring's end at that time */
-    struct node *block;
+    char *block;    /* as YAML, which takes far less room */
     char hash[HASH_TEXT_SIZE];
 };
 
@@ -53,7 +56,7 @@ static void free_names(struct controller_name *name)
 {
     while (name) {
         struct controller_name *older = name->older;
-        node_free(name->block);
+        free(name->block);
         free(name);
         name = older;
     }
@@ -75,7 +78,7 @@ int logbook_name_controller(struct logbook *book, const struct node *block, cons
                             uint64_t *number, struct error *error)
 {
     CLEANUP(free_at_exit) struct controller_name *name = calloc(1, sizeof *name);
-    if (!name || !(name->block = node_copy(block)))
+    if (!name || !(name->block = emit_yaml(block)))
         return FAIL_MEMORY(error);
     snprintf(name->hash, sizeof name->hash, "%s", hash);
     name->given = book->end;
@@ -100,9 +103,13 @@ struct node *logbook_find_controller(struct logbook *book, uint64_t number,
     const struct controller_name *name = book->names;
     while (name && name->number != number)
         name = name->older;
-    struct node *block = name ? node_copy(name->block) : NULL;
+    CLEANUP(free_at_exit) char *text = name ? strdup(name->block) : NULL;
     snprintf(hash, HASH_TEXT_SIZE, "%s", name ? name->hash : "");
     pthread_mutex_unlock(&book->lock);
+    struct node *block = NULL;
+    struct error error;
+    if (text)
+        yaml_read_text(text, strlen(text), &(struct origin){"controller", "/", 0}, &block, &error);
     return block;
 }
 

@@ -56,7 +56,7 @@ def test_samples_are_the_ring_s_and_join_up(start):
     truth = ring.read()
     truth = truth[(truth["tick"] >= tick) & (truth["tick"] <= second["tick"][-1])]
     for name in (*ring.names, "tick", "time_ns", "missed", "latency_ns", "compute_ns"):
-        assert (numpy.append(first[name], second[name]) == truth[name]).all()
+        numpy.testing.assert_array_equal(numpy.append(first[name], second[name]), truth[name])
     with pytest.raises(KeyError, match="x.setpoint"):
         first["y"]
     with pytest.raises(ctrld.Disconnected, match="closed"):

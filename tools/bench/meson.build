@@ -30,6 +30,8 @@ benchmark('latency',
 if system_python.found()
   benchmark('python', system_python, args: [files('python_reader.py'), ctrld, files('wide.yaml')],
     env: {'PYTHONPATH': meson.project_build_root() / 'ipc/python'}, depends: plugins, timeout: 120)
+  benchmark('record', system_python, args: [files('record.py'), ctrld, ctrlctl, files('wide.yaml')],
+    depends: plugins, timeout: 200)
   benchmark('plot', system_python,
     args: [files('plot.py'), ctrlctl, files('../../config/cartpole.yaml')],
     depends: plugins, timeout: 300)

@@ -19,11 +19,13 @@ enum {
 enum {
     REQUESTED,
     SETPOINT,
+    SHADOW,
     COMPANION_COUNT
 };
 static const struct line companions[COMPANION_COUNT] = {
     [REQUESTED] = {.label = "requested", .colour = ORANGE},
     [SETPOINT] = {.label = "setpoint", .colour = GREEN, .dashed = true},
+    [SHADOW] = {.label = "shadow", .colour = GREEN},
 };
 
 struct chart {
@@ -85,7 +87,8 @@ static bool is_shown_by_default(const struct plot *plot, int column)
         for (int other = 0; has_suffix(name, companions[kind].label) && other < column; other++)
             if (companion(plot, other, kind) == column)
                 return false;
-    return column != plot->table->time_column && !has_suffix(name, "unmatched");
+    return column != plot->table->time_column && !has_suffix(name, "unmatched") &&
+           !has_suffix(name, "divergence") && !has_suffix(name, "compute_ns");
 }
 
 static int want(struct chart *chart, int column, struct error *error)
