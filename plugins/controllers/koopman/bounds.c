@@ -10,7 +10,7 @@
 
 static bool holds(const struct formula *constraint, int state, double value)
 {
-    double excess;
+    double excess = NAN;
     constraint->slots[constraint->model->first[KIND_STATE] + state] = value;
     formula_evaluate(constraint, &excess);
     return excess <= 0;

@@ -87,8 +87,8 @@ static int read_states(struct settings *settings, struct host *host)
     const struct node *q = node_get(host->block, "Q");
     const struct node *bounds = node_get(host->block, "bounds");
     bool unbounded = bounds && field_is_off(bounds);
-    const struct node *weights[MAX_STATES];
-    const struct node *ranges[MAX_STATES];
+    const struct node *weights[MAX_STATES] = {0};
+    const struct node *ranges[MAX_STATES] = {0};
     TRY(index_states(settings, rig, q, weights, error));
     TRY(index_states(settings, rig, unbounded ? NULL : bounds, ranges, error));
     bool weighted = false;
@@ -108,7 +108,7 @@ static int read_states(struct settings *settings, struct host *host)
         problem->state_low[i] = low - turns;
         problem->state_high[i] = high - turns;
     }
-    if (!weighted)
+    if (q && !weighted)
         return REFUSE(error, q, "give a state a weight above zero", "no state has any weight");
     return 0;
 }
