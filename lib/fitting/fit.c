@@ -8,9 +8,11 @@
 #define USUAL_STEPS 50
 #define LONGEST_STEPS 400 /* unless the user asks */
 #define INTERLEAVED_BLOCK 4
-#define MOST_GROWTH 2 /* of an error along an unstable mode, within the horizon */
+#define LEAST_STEPS 5
+#define MOST_DOUBLINGS 3 /* of an error along an unstable mode, even if the user asks */
 #define VALIDATION_STEPS 2000000
-#define USELESS 0.9 /* of the error with no model */
+#define TERMS_A_STEP 20 /* that take about as long as the rest of a step */
+#define USELESS 0.9     /* of the error with no model */
 #define HARMFUL 1.5
 
 /* The folds take turns, as often as leaves room for runs of `steps` within each. */
@@ -62,13 +64,14 @@ static int run_pilot(struct fit *fit, const struct wishes *wishes, int steps, js
     double room = lesser((double)(series->longest - search_most_delays(series, wishes)),
                          (double)series->spool.count / FOLDS) /
                   3;
-    if (radius > 1)
-        room = lesser(room, greater(log(MOST_GROWTH) / log(radius), 5));
-    fit->steps = steps ?: USUAL_STEPS;
-    while (!steps && fit->steps < lesser(room, LONGEST_STEPS) &&
-           is_short(pilot, series, fit->steps))
-        fit->steps *= 2;
-    fit->steps = (int)greater(1, lesser(fit->steps, room));
+    double doubling = radius > 1 ? greater(M_LN2 / log(radius), LEAST_STEPS) : INFINITY;
+    int wanted = steps ?: USUAL_STEPS;
+    while (!steps && wanted < lesser(lesser(room, doubling), LONGEST_STEPS) &&
+           is_short(pilot, series, wanted))
+        wanted *= 2;
+    fit->steps = (int)clamp(lesser(room, doubling), 1, wanted);
+    fit->search_steps =
+        steps ? (int)clamp(lesser(room, MOST_DOUBLINGS * doubling), 1, wanted) : fit->steps;
     return 0;
 }
 
@@ -118,7 +121,7 @@ int fit_run(struct fit *fit, struct series *series, const struct wishes *wishes,
     fit->series = series;
     TRY(run_pilot(fit, wishes, steps, notes, error));
     set_blocks(series, (int)greater(steps, fit->steps));
-    TRY(search_run(series, wishes, fit->steps, &fit->design, error));
+    TRY(search_run(series, wishes, fit->search_steps, &fit->design, error));
 
     TRY(koopman_new(&series->signals, fit->design.delays, fit->design.terms, &fit->model, error));
     TRY(regression_gather(&fit->regression, fit->model, series, 1, fit->design.lifted, error));
@@ -142,7 +145,8 @@ void fit_close(struct fit *fit)
 int fit_validate(struct fit *fit, struct series *other, int steps, double skip,
                  struct watcher *watcher, struct errors *errors, struct error *error)
 {
-    struct trial trial = {steps, fit->model->delays, skip, VALIDATION_STEPS / steps};
+    int budget = VALIDATION_STEPS / (1 + fit->model->term_count / TERMS_A_STEP);
+    struct trial trial = {steps, fit->model->delays, skip, budget / steps + 1};
     *errors = (struct errors){0};
     if (other) {
         prediction_run(fit->model, other, ALL_FOLDS, &trial, watcher, errors);

@@ -12,9 +12,10 @@ struct fit {
     struct koopman *model; /* from all the samples */
     struct regression regression;
     struct subset subset;
-    int columns;   /* that the model could use; the subset has as many as the data's rank */
-    int steps;     /* the horizon at which it was chosen */
-    double radius; /* of its modes */
+    int columns;      /* that the model could use; the subset has as many as the data's rank */
+    int steps;        /* the horizon at which it is judged */
+    int search_steps; /* and that at which it was chosen */
+    double radius;    /* of its modes */
 };
 
 /* `steps` is the horizon that the user cares about, or 0. The series has passed

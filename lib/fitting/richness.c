@@ -133,7 +133,7 @@ static int check_effect(const struct regression *regression, int input, json_t *
             less * less * (1 + CHANCE * (model->delays + 1.0) / (double)regression->samples))
             return 0;
     }
-    NOTE(notes, "the input '%s' shows no effect on any state within %d samples",
+    NOTE(notes, "the input '%s' shows no effect on any state, with delays: %d",
          model->signals.all[input].name, model->delays);
     return 0;
 }

@@ -185,7 +185,7 @@ static int check_parts(const struct node *document, const struct node *block, st
     const struct node *parts[] = {filtered ? safety : NULL, node_get(document, "dob"),
                                   node_get(document, "train"), node_get(block, "sensors")};
     for (int i = 0; sampled && i < LENGTH(parts); i++)
-        if (!field_is_off(parts[i]))
+        if (parts[i] && !field_is_off(parts[i]))
             return REFUSE(error, parts[i], SAMPLED_REMEDY, "'%s' " SAMPLED_CAUSE, parts[i]->key);
     return 0;
 }

@@ -151,7 +151,7 @@ static int verify(struct koopman *model, const struct safetensors *file, struct 
     TRY(safetensors_require(file, "test.points", 2, (int64_t[]){TEST_COUNT, size}, &points, error));
     TRY(safetensors_require(file, "test.states", 2, (int64_t[]){TEST_COUNT, n}, &answers, error));
     for (int k = 0; k < TEST_COUNT; k++) {
-        double point[KOOPMAN_MAX_HISTORY + MAX_INPUTS];
+        double point[KOOPMAN_MAX_HISTORY + MAX_INPUTS] = {0};
         for (int j = 0; j < size; j++)
             point[j] = tensor_at(points, k * size + j);
         koopman_step(model, point, point + model->history_size, point);

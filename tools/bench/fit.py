@@ -8,12 +8,17 @@ import pathlib
 import subprocess
 import sys
 import tempfile
-import time
 
 COUNTS = (250_000, 1_000_000)
 STATES = "abcd"
 MOST_GROWTH = 1.1  # of the memory, from the shorter log to the longer
 TERMS = [f"tanh({1 + k // 16}*{STATES[k % 4]} + {k // 4 % 4 - 1.5})" for k in range(100)]
+CASES: dict[str, list[str]] = {
+    "no options": [],
+    "100 terms, lifted at each step": ["--form", "nonlinear", "--delays", "1",
+                                       "--basis", ",".join(TERMS)],
+    "100 terms, form chosen": ["--delays", "1", "--basis", ",".join(TERMS)],
+}
 
 # In a process of its own: a child's peak memory is never less than its parent's.
 PEER = """
@@ -26,25 +31,24 @@ states = [scipy.signal.lfilter([0, 0.3], [1, -pole], push)
           for pole, push in zip((0.9, 0.8, 0.7, 0.95), pushes)]
 numpy.savetxt(path, numpy.column_stack([0.001 * numpy.arange(count), *states, *u]), fmt="%.9g",
               delimiter=",", header="t,a,b,c,d,u,w", comments="")
-start = time.monotonic()
+start = time.process_time()
 table = numpy.loadtxt(path, delimiter=",", skiprows=1)
 names = dict(zip("abcd", table[:-1, 1:5].T), tanh=numpy.tanh)
 rows = numpy.column_stack([table[:-1, 1:], *(eval(term, names) for term in sys.argv[3:])])
 numpy.linalg.lstsq(rows, table[1:, 1:5], rcond=None)
-print(time.monotonic() - start)
+print(time.process_time() - start)
 """
 
 
 def run(command: list[str]) -> tuple[str, float, float]:
-    """The output, the seconds taken and the peak memory in MiB."""
-    start = time.monotonic()
+    """The output, the processor's seconds and the peak memory in MiB."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
-    return output, time.monotonic() - start, usage.ru_maxrss / 1024
+    return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> int:
@@ -60,8 +64,7 @@ def main() -> int:
             output, _, memory = run([sys.executable, "-c", PEER, log, str(count), *TERMS])
             peer = float(output)
             print(f"{count:9} {'NumPy, one solution':<34} {peer:8.2f} {memory:6.0f}")
-            for label, options in (("no options", []), ("100 terms, with its validation",
-                                   ["--delays", "1", "--basis", ",".join(TERMS)])):
+            for label, options in CASES.items():
                 output, seconds, memory = run(fit + options)
                 assert json.loads(output)["samples"] == count
                 print(f"{count:9} {label:<34} {seconds:8.2f} {memory:6.0f} {seconds / peer:9.2f}")
