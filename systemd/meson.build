@@ -5,7 +5,7 @@ unit_dir = 'lib/systemd/system'
 prefix = get_option('prefix').replace('%', '%%')
 configure_file(input: 'ctrld.service.in', output: 'ctrld.service', install_dir: unit_dir,
   configuration: {
-    'program': '@0@/ctrld'.format(prefix / get_option('bindir')).replace(' ', '\\x20'),
+    'programs': '@0@'.format(prefix / get_option('bindir')).replace(' ', '\\x20'),
     'bindir': prefix / get_option('bindir'),
     'plugindir': prefix / plugin_dir,
     'docdir': '@0@'.format(prefix / doc_dir).replace(' ', '%%20'),

@@ -107,6 +107,13 @@ def test_a_client_builds_through_pkg_config(prefix, flags, environment, tmp_path
     wait_for(lambda: loop_status(prefix, environment)["setpoint"]["x"] == pytest.approx(0.1))
 
 
+def test_the_python_client_finds_its_library(prefix, environment):
+    script = "import ctrld; print(len(ctrld.Client().record(0.01)['x']) > 0)"
+    packages = prefix / "lib" / "python3" / "dist-packages"
+    assert run("/usr/bin/python3", "-c", script, env={**environment, "PYTHONPATH": packages},
+               cwd="/") == "True\n"
+
+
 def test_a_plugin_builds_through_pkg_config(prefix, flags, environment, tmp_path):
     run("cc", "-shared", "-fPIC", "-O2", SOURCE / "plugins" / "template" / "template.c", *flags,
         "-o", tmp_path / "mine.so", "-lm")
