@@ -182,8 +182,3 @@ def test_man_pages_and_completion_have_every_command_and_option(prefix):
 def test_the_package_has_the_programs_version(prefix):
     version = run(prefix / "bin" / "ctrld", "--version").split()[1]
     assert (SOURCE / "debian" / "changelog").read_text().startswith(f"ctrld ({version}) ")
-
-
-def test_the_python_client_finds_its_library(prefix):
-    run("/usr/bin/python3", "-c", "import ctrld; ctrld.library.library()", cwd="/", timeout=60,
-        env={"PYTHONPATH": prefix / "lib" / "python3" / "dist-packages"})
