@@ -8,7 +8,7 @@
 #include "lib/math/matrix.h"
 
 #define BATCH 256         /* samples in each update of a factor */
-#define PANEL 8           /* LAPACK's block size */
+#define PANEL 16          /* LAPACK's block size */
 #define DEPENDENT 1e-9    /* of a column's spread: with less of its own, it adds nothing */
 #define NEARLY 1e-6       /* the same for a term that nobody asked for */
 #define ROUNDING 1e-13    /* of a column's norm */

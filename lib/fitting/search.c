@@ -9,6 +9,7 @@
 #define SAMPLES_A_COLUMN 5
 #define LONG_HISTORY 64
 #define FAIR 0.3 /* a relative error */
+#define RIDGE_OF_HISTORY 1e-5
 #define MENDED_RADIUS 0.9
 
 /* A relative error that is as good as none: a larger model gains nothing below it. It is more for
@@ -25,10 +26,11 @@
 #define PRICE_OF_TERM 0.004
 #define PRICE_OF_SCARCITY 8 /* for as many columns as samples */
 #define PRICE_OF_RIDGE 0.02
+#define PRICE_OF_FRAGILITY 0.4 /* for less ridge than is usual */
 
 static const int delay_choices[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48};
 static const int size_choices[] = {0, 1, 2, 3, 5, 8, 12, 18, 27, 40};
-static const double ridge_choices[] = {1e-6, 1e-4, 1e-3, 1e-2, 1e-1};
+static const double ridge_choices[] = {0, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1};
 
 struct search {
     struct series *series;
@@ -102,6 +104,18 @@ int search_hold_out(const struct regression *regression, const struct subset *su
     return 0;
 }
 
+/* Delayed samples all but determine one another. With no ridge they get huge weights that cancel on
+ * the logs, and cease to cancel as soon as a controller closes the loop. */
+static double usual_ridge(int delays)
+{
+    return delays > 1 ? RIDGE_OF_HISTORY : 0;
+}
+
+static double first_ridge(const struct wishes *wishes, int delays)
+{
+    return wishes->ridge < 0 ? usual_ridge(delays) : wishes->ridge;
+}
+
 static double score_of(const struct design *design, const struct errors *errors, int states,
                        double scarcity)
 {
@@ -118,7 +132,8 @@ static double score_of(const struct design *design, const struct errors *errors,
     return score + PRICE_OF_HISTORY * (design->delays > 1) +
            PRICE_OF_DOUBLING * log2(design->delays) + PRICE_OF_TERM * terms +
            PRICE_OF_RELIFTING * relifted + PRICE_OF_SCARCITY * scarcity +
-           PRICE_OF_RIDGE * (design->ridge > 0);
+           PRICE_OF_RIDGE * (design->ridge > usual_ridge(design->delays)) +
+           PRICE_OF_FRAGILITY * (design->ridge < usual_ridge(design->delays));
 }
 
 static void keep_better(struct design *best, const struct design *design)
@@ -222,7 +237,7 @@ static int try_sizes(const struct search *search, const struct regression *regre
             wishes->terms ? json_incref(wishes->terms) : terms_of(regression, subset);
         struct design design = {.delays = regression->model->delays,
                                 .terms = terms,
-                                .ridge = greater(wishes->ridge, 0)};
+                                .ridge = first_ridge(wishes, regression->model->delays)};
         CLEANUP(koopman_free_at_exit) struct koopman *model = NULL;
         TRY(koopman_new(&search->series->signals, design.delays, terms, &model, error));
         TRY(try_design(search, regression, subset, design, model, &local, error));
@@ -291,8 +306,9 @@ int search_run(struct series *series, const struct wishes *wishes, int steps, st
     if (wishes->form != FORM_AUTOMATIC)
         return 0;
     json_auto_t *terms = json_incref(best->terms);
-    return try_lifted(
-        &search,
-        (struct design){.delays = best->delays, .terms = terms, .ridge = greater(wishes->ridge, 0)},
-        best, error);
+    return try_lifted(&search,
+                      (struct design){.delays = best->delays,
+                                      .terms = terms,
+                                      .ridge = first_ridge(wishes, best->delays)},
+                      best, error);
 }

@@ -140,6 +140,18 @@ def test_300_samples_under_feedback_give_the_true_linearisation(tmp_path):
     assert any("unstable mode" in note for note in report["notes"])
 
 
+def test_a_default_fit_under_an_unlogged_push_is_fit_for_control(tmp_path):
+    model = tmp_path / "cart.safetensors"
+    ctrlctl("sim", CARTPOLE, "--duration", 6, "-o", tmp_path / "log.csv",
+            sets=["safety=off", "excitation={signal: prbs, amplitude: 2, hold: 0.04}"])
+    report = fit(tmp_path / "log.csv", "--period", 0.02, "-o", model, "--coefficients", states=CART,
+                 inputs="force")
+    assert max(map(abs, report["coefficients"]["omega"].values())) < 100
+    summary = ctrlctl_json("sim", CARTPOLE, "--duration", 8, sets=[
+        "safety.filter=off", f"controller={{plugin: koopman, model: '{model}'}}"])
+    assert summary["mode"] == "armed" and abs(summary["final"]["x"]) < 0.2
+
+
 @pytest.mark.parametrize("seam", ["files", "gap", "restart", "empty cell", "episode"])
 def test_samples_are_never_paired_across_a_seam(tmp_path, seam):
     first, second = spring(0), spring(1, start=(5, -5))
