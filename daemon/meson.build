@@ -2,6 +2,7 @@ daemon_sources = files(
   'archive.c',
   'background.c',
   'certifier_thread.c',
+  'chronicle.c',
   'client.c',
   'commands.c',
   'cycle.c',

@@ -83,8 +83,16 @@ static void log_notice(const struct notice *notice, const struct rig *rig)
 
 void notices_log(struct notices *notices, const struct rig *rig)
 {
-    for (unsigned end = notices->posted; notices->logged != end; notices->logged++)
-        log_notice(&notices->ring[notices->logged % NOTICE_CAPACITY], rig);
+    for (unsigned end = notices->posted; notices->logged != end; notices->logged++) {
+        const struct notice *notice = &notices->ring[notices->logged % NOTICE_CAPACITY];
+        char text[CAUSE_TEXT_SIZE];
+        log_notice(notice, rig);
+        if (notice->event &
+            (EVENT_FAULT | EVENT_CONTROLLER_FAILED | EVENT_ARM_REFUSED | EVENT_ALARM))
+            chronicle_add(&notices->chronicle, notice->tick,
+                          notice->event == EVENT_ALARM ? "alarm" : "cause",
+                          details(notice, rig, text));
+    }
     unsigned dropped = atomic_exchange(&notices->dropped, 0);
     if (dropped)
         log_line(LOG_WARNING, rig->name, "%u events came too fast to be logged", dropped);

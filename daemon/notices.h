@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "daemon/chronicle.h"
 #include "lib/chain/tick.h"
 
 #define NOTICE_CAPACITY 256
@@ -22,6 +23,7 @@ struct notices {
     atomic_uint logged;
     atomic_uint dropped;
     struct notice ring[NOTICE_CAPACITY];
+    struct chronicle chronicle; /* the main thread's */
 };
 
 /* [rt] */
@@ -30,5 +32,5 @@ void notices_post(struct notices *notices, struct notice notice);
 /* [rt] One notice for each of a tick's events. */
 void notices_post_events(struct notices *notices, unsigned events, const struct tick_state *state);
 
-/* [setup] Logs those that wait. */
+/* [setup] Logs those that wait, and adds their causes to the chronicle. */
 void notices_log(struct notices *notices, const struct rig *rig);

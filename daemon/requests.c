@@ -107,6 +107,18 @@ static int serve_attach(struct loop *loop, struct client *client, json_t *reques
     return 0;
 }
 
+static int serve_events(struct loop *loop, struct client *client, json_t *request,
+                        struct error *error)
+{
+    const json_t *from = json_object_get(request, "from");
+    if (from && !(json_is_integer(from) && json_integer_value(from) >= 0))
+        return FAIL(error, -EINVAL, "\"from\" must be a whole number, 0 or more");
+    notices_log(&loop->notices, loop->rig);
+    client_reply(client, chronicle_describe(&loop->notices.chronicle, json_integer_value(from)),
+                 -1);
+    return 0;
+}
+
 static int serve_reload(struct loop *loop, struct client *client, json_t *request,
                         struct error *error)
 {
@@ -128,6 +140,7 @@ static const struct request_kind {
     {"status", serve_status, RIGHT_WATCH, FOR_ALL | ANY_TIME},
     {"stop", serve_stop, RIGHT_WATCH, FOR_ALL | ANY_TIME},
     {"attach", serve_attach, RIGHT_WATCH, 0},
+    {"events", serve_events, RIGHT_WATCH, 0},
     {"rig", portrait_request, RIGHT_WATCH, 0},
     {"record", taping_record, RIGHT_WATCH, 0},
     {"dump", taping_dump, RIGHT_WATCH, 0},

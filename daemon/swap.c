@@ -69,8 +69,9 @@ static void drop_first(struct loop *loop)
     free(swap);
 }
 
-static void log_commit(const struct loop *loop, const struct swap *swap, int64_t tick)
+static void log_commit(struct loop *loop, const struct swap *swap, const struct order *order)
 {
+    int64_t tick = order->tick;
     static const struct {
         const char *event;
         const char *verb;
@@ -91,6 +92,7 @@ static void log_commit(const struct loop *loop, const struct swap *swap, int64_t
         char *keys = json_dumps(
             swap->reload ? swap->revision.names : json_object_get(swap->request, "settings"), 0);
         log_entry(&fields, "%s %s (tick %" PRId64 ")", verb, keys ? keys : "", tick);
+        chronicle_add(&loop->notices.chronicle, tick, "tune", keys ? keys : "");
     } else if (swap->kind == SWAP_SHADOW || swap->kind == SWAP_DISMISS) {
         log_entry(&fields, "%s (tick %" PRId64 ")", verb, tick);
     } else {
@@ -98,6 +100,8 @@ static void log_commit(const struct loop *loop, const struct swap *swap, int64_t
                   loop->controller->facts.name, loop->recipe->file.path, loop->recipe->file.hash,
                   tick, isolation_name(loop->recipe->isolation));
     }
+    if (order->controller && !order->retune)
+        chronicle_add(&loop->notices.chronicle, tick, "controller", loop->controller->facts.name);
 }
 
 static void conclude_reload(struct loop *loop, struct swap *swap)
@@ -122,7 +126,7 @@ static bool conclude(struct loop *loop, struct order *order)
         loop->shadow = order->shadow;
     }
     if (!loop->mailbox.ending)
-        log_commit(loop, swap, order->tick);
+        log_commit(loop, swap, order);
 
     if (swap->kind == SWAP_RELOAD)
         conclude_reload(loop, swap);

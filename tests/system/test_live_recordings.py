@@ -11,7 +11,7 @@ import time
 
 import numpy
 import pytest
-from running import CART, FAULT, PATIENCE, wait_for
+from running import CART, FAULT, PATIENCE, SANITIZED, wait_for
 from support import CARTPOLE, CTRLCTL, ctrlctl, ctrlctl_json, read_csv
 
 
@@ -152,6 +152,35 @@ def test_a_full_disk_costs_counted_samples_and_no_tick(start, record, tmp_path):
     assert totals["samples"] == len(columns(path)["t"]) and replays(path)
     assert f"{totals['lost']} samples were lost" in [row["text"] for row in events(path)]
     assert daemon.status()["mode"] == "armed" and daemon.status()["flight"] is None
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer must be the first library")
+def test_a_stalled_disk_costs_counted_samples_and_no_answer(start, plugins, record, tmp_path):
+    flag, path = tmp_path / "stalled", tmp_path / "run.mcap"
+    daemon = start(sets=["rate=10000", "controller.isolation=inline"],
+                   options=["--flight-memory", 1],
+                   environment={"LD_PRELOAD": str(plugins("stall")), "STALL_FILE": str(flag)})
+    recorder = record(daemon, path)
+    flag.touch()
+    daemon.attach().wait(20000)
+    daemon.load("formula", law="{f: sin(t)}")
+    flag.unlink()
+    totals = finish(recorder, status=1)
+    run = columns(path)
+    assert totals["lost"] == (numpy.diff(run["tick"]) - 1 - run["missed"][1:]).sum() > 0
+    assert replays(path) == totals["samples"]
+
+
+def test_a_flapping_alarm_makes_one_file(start):
+    daemon = start(CARTPOLE, sets=["controller.timeout=60"])
+    while daemon.log().count("has dropped") < 3:
+        os.kill(daemon.pid, signal.SIGSTOP)
+        time.sleep(0.03)
+        os.kill(daemon.pid, signal.SIGCONT)
+        assert daemon.attach().wait(550) < 30000
+    assert daemon.end() == 0
+    (path,) = daemon.state.glob("*.alarm.mcap")
+    assert "alarm" in [row["kind"] for row in events(path)] and replays(path)
 
 
 def test_the_flight_recorder_explains_a_fault(start, plugins):

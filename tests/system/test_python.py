@@ -181,8 +181,9 @@ def test_events_have_their_ticks(start):
         assert (mode.value, cause.kind) == ("fault", "cause") and "stop" in cause.value
         assert mode.tick == cause.tick == run["tick"][run["mode"] == "fault"][0]
         tick = daemon.load("lqr")["tick"]
-        (swap,) = rig.events()
-        assert (swap.value, swap.exact) == ("lqr", False) and swap.tick >= tick
+        tuned = daemon.tune("R.f=2")["tick"]
+        assert rig.events() == [ctrld.Event(tick, "controller", "lqr", True),
+                                ctrld.Event(tuned, "tune", '["R.f=2"]', True)]
 
 
 def test_several_loops_and_the_daemon_s_death(start, tmp_path):

@@ -58,7 +58,8 @@ class Client:
         self._anchor, self._anchor_lock = connection, threading.RLock()
         self._reader = Reader(self._connect(TIMEOUT), self.name)
         self._held = self._reader.join([])  # read from the ring, but not yet handed over
-        self._log = EventLog(Reader(self._connect(TIMEOUT), self.name), status)
+        self._log = EventLog(Reader(self._connect(TIMEOUT), self.name), status,
+                             self.request("events")["next"])
         self._log.skim()
         self.units = {**HEAD_UNITS, **self._reader.units}
 
@@ -121,20 +122,16 @@ class Client:
              **more: object) -> int:
         """Swaps the controller. The settings are its whole block."""
         where = plugin if isinstance(plugin, str) else os.path.abspath(plugin)
-        return self._swap("load", plugin=where, directory=os.getcwd(),
-                          settings=assignments({**(settings or {}), **more}))
+        return int(self.request("load", plugin=where, directory=os.getcwd(),
+                                settings=assignments({**(settings or {}), **more}))["tick"])
 
     def rollback(self) -> int:
-        return self._swap("rollback")
-
-    def _swap(self, name: str, **members: Any) -> int:
-        tick = int(self.request(name, **members)["tick"])
-        self._log.note_swap(tick, self.status())
-        return tick
+        return int(self.request("rollback")["tick"])
 
     def events(self) -> list[Event]:
         """The changes since the last call, or since connecting, oldest first."""
-        return self._log.take(self.status())
+        place: dict[str, Any] = {"from": self._log.next}
+        return self._log.take(self.request("events", **place), self.status())
 
     # ---- Samples ----
 

@@ -6,29 +6,30 @@ import numpy
 
 from .samples import Reader, word
 
-# What only the status tells, and the member of a sample's head that changes along with it.
-COMPANIONS = {"controller": None, "alarm": "guarantee", "cause": "mode"}
+# What the status tells, and the member of a sample's head that changes along with it.
+COMPANIONS = {"alarm": "guarantee", "cause": "mode"}
 
 
 @dataclass(frozen=True)
 class Event:
-    """At `tick`, or by then unless `exact`, the member `kind` of the status became `value`."""
+    """At `tick`, or by then unless `exact`, the member `kind` of the status became `value`;
+    or, for `tune`, those settings changed."""
 
     tick: int
-    kind: str  # mode, guarantee, controller, alarm or cause
+    kind: str  # mode, guarantee, controller, tune, alarm or cause
     value: str | None
     exact: bool
 
 
 class EventLog:
-    """Finds events in the state ring and in the differences between statuses."""
+    """Finds events in the state ring, in the daemon's list, and by comparing statuses."""
 
-    def __init__(self, reader: Reader, status: dict[str, Any]) -> None:
+    def __init__(self, reader: Reader, status: dict[str, Any], first: int) -> None:
         self.reader = reader
+        self.next = first  # in the daemon's list
         self._known = {kind: status[kind] for kind in ("mode", "guarantee", *COMPANIONS)}
         self._events: list[Event] = []
         self._tick = -1  # the last that was seen
-        self._plugin = status["plugin"]["hash"]
 
     def skim(self) -> None:
         """Notes the changes in the ring, before the loop overwrites them."""
@@ -42,16 +43,15 @@ class EventLog:
                 self._note(int(heads["tick"][i]), kind, word(kind, codes[i]), bool(joined[i]))
         self._tick = int(heads["tick"][-1])
 
-    def note_swap(self, tick: int, status: dict[str, Any]) -> None:
-        """A swap by this client counts even if the plugin is the same."""
-        self._known["controller"], self._plugin = None, status["plugin"]["hash"]
-        self._note(tick, "controller", status["controller"], True)
-
-    def take(self, status: dict[str, Any]) -> list[Event]:
-        """The events since the last call, given a fresh status."""
+    def take(self, listed: dict[str, Any], status: dict[str, Any]) -> list[Event]:
+        """The events since the last call, given the reply to `events` and a status after it."""
         self.skim()
-        if status["plugin"]["hash"] != self._plugin:
-            self._known["controller"], self._plugin = None, status["plugin"]["hash"]
+        self.next = listed["next"]
+        for event in listed["events"]:
+            if event["kind"] in COMPANIONS:
+                self._note(event["tick"], event["kind"], event["value"], True)
+            else:
+                self._events.append(Event(event["tick"], event["kind"], event["value"], True))
         now = status["ticks"] + status["missed"] - 1
         for kind, companion in COMPANIONS.items():
             along = [event for event in self._events if event.kind == companion]
