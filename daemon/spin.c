@@ -2,18 +2,19 @@
 
 #include "daemon/clock.h"
 
-/* Each span rises by a step when it proves too short, and otherwise falls by the step over this
+/* The margin rises by a step when it proves too short, and otherwise falls by the step over this
  * number: so it settles where one tick in so many exceeds it. */
 #define MARGIN_ODDS 1000
-#define HOLD_ODDS 250
-
-/* Steps, as divisors. The hold's own drift is jitter, so it moves gently. */
-#define MARGIN_STEP 8
-#define HOLD_STEP 32
+#define MARGIN_STEP 8 /* as a divisor */
 #define LEAST_STEP 250
 
+/* A change of the hold is jitter itself, so it is reviewed once in a window of ticks. It rises when
+ * too many have outlasted it, and falls when as few have outlasted half of it. */
+#define HOLD_WINDOW 10000
+#define HOLD_EXCEPTIONS 30
+
 #define FIRST_MARGIN 100000
-#define FIRST_HOLD 10000
+#define FIRST_HOLD 50000
 #define LONGEST_MARGIN MILLISECOND
 #define LONGEST_HOLD 100000
 #define HOLD_SHARE 0.5 /* of the budget, at most */
@@ -37,13 +38,28 @@ struct spin spin_make(double period, double budget)
 }
 
 /* A time that no allowed span would have covered teaches nothing. */
-static void adapt(int64_t *span, int64_t needed, int64_t longest, int divisor, int odds)
+static void adapt_margin(struct spin *spin, int64_t needed)
 {
-    int64_t step = LEAST_STEP + *span / divisor;
-    if (needed <= *span)
-        *span -= least(*span, 1 + step / odds);
-    else if (needed <= longest)
-        *span = least(*span + step, longest);
+    int64_t step = LEAST_STEP + spin->margin / MARGIN_STEP;
+    if (needed <= spin->margin)
+        spin->margin -= least(spin->margin, 1 + step / MARGIN_ODDS);
+    else if (needed <= spin->longest_margin)
+        spin->margin = least(spin->margin + step, spin->longest_margin);
+}
+
+static void adapt_hold(struct spin *spin, int64_t needed)
+{
+    if (needed <= spin->longest_hold) {
+        spin->window.over += needed > spin->hold;
+        spin->window.over_half += needed > spin->hold / 2;
+    }
+    if (spin->window.over > HOLD_EXCEPTIONS)
+        spin->hold = least(spin->hold + spin->hold / 2 + LEAST_STEP, spin->longest_hold);
+    else if (++spin->window.ticks < HOLD_WINDOW)
+        return;
+    else if (spin->window.over_half <= HOLD_EXCEPTIONS)
+        spin->hold -= spin->hold / 4;
+    spin->window.ticks = spin->window.over = spin->window.over_half = 0;
 }
 
 static int64_t spin_until(struct spin *spin, int64_t from, int64_t until)
@@ -69,7 +85,7 @@ int64_t spin_await(struct spin *spin, int64_t deadline, int64_t earliest, bool r
     int64_t alarm = deadline - least(least(spin->margin, spare), deadline - earliest);
     clock_sleep_until(alarm);
     int64_t woke = clock_now();
-    adapt(&spin->margin, woke - alarm, spin->longest_margin, MARGIN_STEP, MARGIN_ODDS);
+    adapt_margin(spin, woke - alarm);
     return spin_until(spin, woke, deadline);
 }
 
@@ -77,6 +93,6 @@ int64_t spin_hold(struct spin *spin, int64_t deadline, int64_t began, int64_t no
 {
     if (spin->resting)
         return now;
-    adapt(&spin->hold, now - began, spin->longest_hold, HOLD_STEP, HOLD_ODDS);
+    adapt_hold(spin, now - began);
     return spin_until(spin, now, least(deadline + spin->hold, now + spin->credit));
 }

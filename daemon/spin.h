@@ -15,6 +15,11 @@ struct spin {
     int64_t longest_hold;
     int64_t spent; /* in all */
     bool resting;  /* in this tick */
+    struct {
+        int ticks;
+        int over; /* those that took longer than the hold */
+        int over_half;
+    } window;
 };
 
 /* `budget` is the share of the time that it may spin. */
