@@ -186,10 +186,20 @@ static bool has_same_columns(const struct scenario *a, const struct scenario *b)
     return same;
 }
 
+/* A run that the fallback finished says nothing of the values that were to be tried. */
+static const char *find_mishap(const struct scenario *scenario, const struct simulation *simulation)
+{
+    const char *mishap = scenario_mishap(scenario, simulation);
+    for (int i = 0; i < scenario->event_count; i++)
+        if (scenario->events[i].action == ACTION_CONTROLLER)
+            return mishap;
+    return !mishap && simulation->state->handover.reason ? "the controller failed" : mishap;
+}
+
 static void fill_row(const struct scenario *scenario, const struct simulation *simulation,
                      struct sweep_row *row)
 {
-    const char *mishap = scenario_mishap(scenario, simulation);
+    const char *mishap = find_mishap(scenario, simulation);
     snprintf(row->note, sizeof row->note, "%s", mishap ? mishap : "");
     row->guarantee = simulation->weakest;
     row->violations = simulation->violations;
@@ -205,7 +215,8 @@ static void fill_row(const struct scenario *scenario, const struct simulation *s
     }
     copy_values(row->values + scenario->expectation_count, simulation->truth,
                 scenario->rig->model->state_count);
-    row->outcome = scenario_passed(scenario, simulation) ? OUTCOME_PASSED : OUTCOME_FAILED;
+    row->outcome =
+        !mishap && scenario_passed(scenario, simulation) ? OUTCOME_PASSED : OUTCOME_FAILED;
 }
 
 int sweep_run(const struct sweep *sweep, int run, const struct chain *chain, bool trial,

@@ -45,6 +45,14 @@ def test_rows_are_those_of_sim_however_they_are_split():
         assert float(row["expect.left alone"]) == summary["expectations"][0]["value"]
 
 
+def test_a_run_whose_controller_failed_does_not_pass():
+    rows = rows_of(ctrlctl("sweep", SOURCE / "config" / "cartpole.yaml", "--duration", 0.1,
+                           "--vary", "controller.law.force=sqrt(x),sqrt(-x)",
+                           sets=["controller={plugin: formula, law: {force: 0}}"]).stdout)
+    assert [(row["passed"], row["note"]) for row in rows] == [("0", "the controller failed"),
+                                                              ("1", "")]
+
+
 def test_a_key_that_the_tick_reads_is_not_shared(rig):
     rows = rows_of(ctrlctl("sweep", rig, "--vary", "plant.stale_ticks=1,5",
                            sets=["scenario.events=[{at: 1, stale: 3}]"]).stdout)
