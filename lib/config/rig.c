@@ -5,6 +5,7 @@
 
 #include "lib/config/fields.h"
 #include "lib/config/yaml.h"
+#include "lib/formats/safetensors.h"
 #include "lib/koopman/equations.h"
 #include "lib/math/matrix.h"
 #include "lib/model/dynamics.h"
@@ -21,13 +22,13 @@ static int include_model(struct node *document, struct error *error)
     CLEANUP(free_at_exit) char *path = NULL;
     CLEANUP(node_free_at_exit) struct node *included = NULL;
     const char *extension = strrchr(model->text, '.');
-    if (extension && strcasecmp(extension, ".safetensors") == 0) {
+    TRY(field_path(model, &path, error));
+    if ((extension && strcasecmp(extension, ".safetensors") == 0) || safetensors_recognise(path)) {
         if (!(included = node_new(NODE_MAP, &model->origin, NULL)))
             return FAIL_MEMORY(error);
         TRY(node_put(included, "fitted", node_copy(model), error));
         return node_put(document, model->key, TAKE(included), error);
     }
-    TRY(field_path(model, &path, error));
     if (yaml_read_file(path, &included, error) < 0)
         return node_blame(model, error);
     if (included->kind != NODE_MAP)

@@ -1,5 +1,6 @@
 #include "lib/formats/safetensors.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdbool.h>
@@ -149,6 +150,15 @@ static int read_entries(struct safetensors *file, const char *data, int64_t size
         next += tensor_bytes(&file->tensors[i]);
     }
     return next == data + size ? 0 : DAMAGED(error, file, "bytes follow its last tensor");
+}
+
+bool safetensors_recognise(const char *path)
+{
+    /* The header's length, whose high bytes are zero, and then the header's brace. */
+    char start[9];
+    CLEANUP(close_at_exit) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 && pread(fd, start, sizeof start, 0) == sizeof start &&
+           memcmp(start + 4, "\0\0\0\0{", 5) == 0;
 }
 
 int safetensors_open(struct safetensors *file, const char *path, struct error *error)

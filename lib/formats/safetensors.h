@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -47,6 +48,9 @@ struct safetensors {
     int count;
     struct tensor *tensors; /* in no particular order */
 };
+
+/* Whether a file starts as one of these does, and no text can. */
+bool safetensors_recognise(const char *path);
 
 /* Reads a whole file and checks its structure. Close it whatever the result. */
 int safetensors_open(struct safetensors *file, const char *path, struct error *error);
