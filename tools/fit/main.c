@@ -3,11 +3,14 @@
 
 #include "lib/fitting/dictionary.h"
 #include "lib/fitting/fit.h"
+#include "lib/fitting/notes.h"
 #include "lib/plot/figure.h"
 #include "tools/ctrlctl/commands.h"
 #include "tools/ctrlctl/report.h"
 #include "tools/fit/plot.h"
 #include "tools/fit/request.h"
+
+#define UNIT_MIX_UP 300.0 /* a ratio of periods that is likelier to be one of units */
 
 struct job {
     const struct arguments *arguments;
@@ -28,6 +31,25 @@ static void job_close(struct job *job)
     json_decref(job->notes);
 }
 
+/* Interpolation makes no samples, so the model can be no faster than its validation logs. */
+static int reconcile_periods(struct job *job, double *period, double validated, struct error *error)
+{
+    double ratio = validated / *period;
+    if (!(ratio < UNIT_MIX_UP && ratio > 1 / UNIT_MIX_UP))
+        return FAIL_WITH(
+            error, -EINVAL, "if a log's time is in milliseconds, name its column time_ms",
+            "samples are %g s apart in the logs to fit, and %g s in those to validate on", *period,
+            validated);
+    if (ratio * LEAST_RATIO <= 1)
+        return 0;
+    if (job->request.signals.period == 0)
+        NOTE(job->notes,
+             "the period is %g s, that of a validation log, though the others have %g s", validated,
+             *period);
+    *period = validated;
+    return 0;
+}
+
 static int read_logs(struct job *job, struct error *error)
 {
     const struct arguments *arguments = job->arguments;
@@ -42,12 +64,16 @@ static int read_logs(struct job *job, struct error *error)
         job->other = &job->validation;
         TRY(logs_read(&validated, arguments->repeated, arguments->repeated_count, columns, signals,
                       job->notes, error));
-        if (period < LEAST_RATIO * logs_period(&validated))
-            period = logs_period(&validated);
+        TRY(reconcile_periods(job, &period, logs_period(&validated), error));
     }
     if (signals->period == 0)
         signals->period = period;
     TRY(series_resample(&job->logs, &fitted, signals, NULL, job->notes, error));
+    if (period >= 1 && columns->period == 0)
+        NOTE(job->notes,
+             "the samples are taken to be %g s apart; if the time is in milliseconds, "
+             "name its column time_ms",
+             period);
     if (!job->other)
         return 0;
     return series_resample(job->other, &validated, &job->logs.signals, &job->logs, job->notes,
