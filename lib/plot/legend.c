@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define SAMPLE_WIDTH 22
-#define LETTER_WIDTH 6.5 /* on average, in lower case */
+#define LETTER_WIDTH 6.7 /* on average, in lower case */
 
 /* Writes the label and the start of the sample's command; false if there is to be no entry. */
 static bool begin(struct legend *legend, const char *label, const char *shape, double half_height)

@@ -243,7 +243,7 @@ static void write_legend(struct script *script, const struct layout *layout)
 {
     const struct panels *panels = layout->panels;
     const struct panel *end = panels->items + panels->count;
-    struct legend legend = {script, .next = {layout->margin, layout->legend_top + LINE_HEIGHT / 2}};
+    struct legend legend = {script, .next = {LINE_HEIGHT, layout->legend_top + LINE_HEIGHT / 2}};
     char style[STYLE_SIZE];
     SAY(script, "unset object\nunset arrow\nunset border\nunset tics\nunset grid\n");
     for (const struct panel *panel = panels->items; panel < end; panel++)
