@@ -16,6 +16,8 @@ static const double box_shares[FILTER_LEVELS] = {1, 0.2, 0.025};
 
 #define FAIR_COVERAGE 0.6
 #define CLEAR_GAIN 0.1
+#define SHORTENING 0.8
+#define LEAST_HORIZON_STEPS 30
 
 /* Returns whether the filter is on. */
 static int read_kind(const struct node *block, struct error *error)
@@ -225,17 +227,33 @@ static int design_plans(struct design *design, struct error *error)
     TRY(set_timing(design, &(struct choice){.curved = planes_can_curve(filter->model)}, error));
     TRY(set_tracking(design, error));
 
+    if (!design->coverage.refusal.reason || !filter->fallback->rests)
+        return 0;
+
+    /* The tube outgrows the limits, but perhaps only late in the plan. */
+    const struct node *block = rig_block(design->rig, "safety");
+    struct cause refusal = design->coverage.refusal;
+    while (design->coverage.refusal.reason && filter->steps * SHORTENING >= LEAST_HORIZON_STEPS) {
+        filter->steps = (int)(filter->steps * SHORTENING);
+        TRY(set_tracking(design, error));
+    }
+    bool shorter_works = !design->coverage.refusal.reason;
+    if (shorter_works && !node_get(block, "horizon"))
+        return 0;
     char text[CAUSE_TEXT_SIZE];
-    if (design->coverage.refusal.reason && filter->fallback->rests)
-        return REFUSE(error, rig_block(design->rig, "safety"),
-                      filter->model->has_sensors
-                          ? "use finer sensors, narrow the disturbances' bounds or the "
-                            "parameters' ranges, or widen the inputs' limits or the constraints"
-                          : "narrow the disturbances' bounds or the parameters' ranges, or widen "
-                            "the inputs' limits or the constraints",
-                      "not even the fallback's point of rest can be certified: %s",
-                      cause_text(design->rig, design->coverage.refusal, text));
-    return 0;
+    char shorter[128] = "";
+    if (shorter_works)
+        snprintf(shorter, sizeof shorter,
+                 "; or settle for the weaker guarantee 'horizon', with safety.horizon: %g",
+                 filter->steps * filter->divisor * filter->tick);
+    error_cause(error, "not even the fallback's point of rest can be certified: %s",
+                cause_text(design->rig, refusal, text));
+    error_remedy(
+        error,
+        "%snarrow the disturbances' bounds or the parameters' ranges, or widen the inputs' "
+        "limits or the constraints%s",
+        filter->model->has_sensors ? "use finer sensors, " : "", shorter);
+    return node_blame(block, error);
 }
 
 static int try_setpoint(struct filter *filter, const struct rig *rig, struct error *error)

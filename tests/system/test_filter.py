@@ -93,6 +93,13 @@ def test_a_declared_error_covers_a_coarse_plant():
         "safety.estimate_error={x: 0.001, v: 0.01, theta: 0.001, omega: 0.01}"]))
 
 
+def test_a_coarse_encoder_gets_the_longest_horizon_that_works():
+    coarse = "model.sensors={x: {resolution: 0.0001}, theta: {resolution: 2*pi/2400}}"
+    assert "safety.horizon: " in ctrlctl("check", CARTPOLE, sets=[coarse], status=2).stderr
+    summary = ctrlctl_json("sim", CARTPOLE, "--duration", 3, sets=[coarse, "safety.horizon="])
+    assert (summary["guarantee"], summary["violations"]) == ("horizon", 0)
+
+
 def test_a_hopeless_start_does_not_arm():
     summary = ctrlctl_json("sim", CARTPOLE, "--duration", 0.01, status=1,
                            sets=["plant.initial={x: 2.3, v: 2}"])
