@@ -3,6 +3,7 @@ import hashlib
 import os
 import pathlib
 import signal
+import time
 
 import numpy
 import pytest
@@ -30,11 +31,17 @@ def children(daemon):
 
 
 def footprint(daemon):
-    """Descriptors, mappings and resident kB, once the old controllers have been retired."""
-    wait_for(daemon.is_quiet)
-    maps = pathlib.Path(f"/proc/{daemon.pid}/maps").read_text()
-    return (len(os.listdir(f"/proc/{daemon.pid}/fd")), maps.count("memfd:"),
-            int(process_field(daemon.pid, "RssAnon")))
+    """Descriptors, mappings and resident kB, once the old controllers have been retired. A thread
+    that retires one can slip through a look at the threads, so this takes the least of several."""
+    looks = []
+    for _ in range(10):
+        daemon.status()
+        wait_for(daemon.is_quiet)
+        maps = pathlib.Path(f"/proc/{daemon.pid}/maps").read_text()
+        looks.append((len(os.listdir(f"/proc/{daemon.pid}/fd")), maps.count("memfd:"),
+                      int(process_field(daemon.pid, "RssAnon"))))
+        time.sleep(0.01)
+    return tuple(map(min, zip(*looks)))
 
 
 @both_isolations
