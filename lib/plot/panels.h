@@ -25,11 +25,11 @@ struct level {
 
 struct panel {
     const char *name;
-    const char *unit; /* may be NULL */
-    int line_count;
+    const char *unit;                   /* may be NULL */
     struct line lines[PANEL_MAX_LINES]; /* each is drawn over those before */
-    int level_count;
     struct level levels[PANEL_MAX_LEVELS];
+    int line_count;
+    int level_count;
 };
 
 /* Shades all panels wherever the trace is above zero. */
