@@ -13,8 +13,8 @@ from running import CART, PATIENCE, SANITIZED, wait_for
 from support import BUILD, CARTPOLE, SOURCE
 from test_manual import blocks
 
-if SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", ""):
-    pytest.skip("Python cannot load a library built with ASan", allow_module_level=True)
+pytestmark = pytest.mark.skipif(SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", ""),
+                                reason="Python cannot load a library built with ASan")
 
 PACKAGES = BUILD / "ipc" / "python"
 sys.path.insert(0, str(PACKAGES))
